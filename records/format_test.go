@@ -2,46 +2,18 @@ package records_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 )
 
-// keysOf lists every key under a type with its JSON type, as "path type".
-func keysOf(path string, t reflect.Type) (keys []string) {
-	switch {
-	case t == reflect.TypeFor[time.Time]():
-		return []string{path + " time"}
-	case t == reflect.TypeFor[records.Logit]():
-		return []string{path + " logit"}
-	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		return keysOf(path, t.Elem())
-	case reflect.Slice, reflect.Array:
-		return keysOf(path+"[]", t.Elem())
-	case reflect.Map:
-		return keysOf(path+"{}", t.Elem())
-	case reflect.Struct:
-		for field := range t.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			keys = append(keys, keysOf(path+"."+name, field.Type)...)
-		}
-		return keys
-	default:
-		return []string{fmt.Sprint(path, " ", strings.TrimRight(t.Kind().String(), "2346"))}
-	}
-}
-
 // Format 1 may gain keys. It may not lose one, or change its type.
 func TestFormat1KeepsEveryKey(t *testing.T) {
-	now := keysOf("", reflect.TypeFor[records.Line]())
+	now := testkit.JSONKeys("", reflect.TypeFor[records.Line]())
 	for key := range strings.Lines(string(testkit.Read(t, testkit.Data(t, "format1", "keys.txt")))) {
 		if key = strings.TrimSpace(key); !slices.Contains(now, key) {
 			t.Errorf("%s is gone, and with it what old records hold there", key)
