@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capbench/capbench/internal/child"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/child"
 )
 
 // A Process says how to start an engine. No shell is involved.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/arms/protocol"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 

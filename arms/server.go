@@ -16,8 +16,8 @@ import (
 
 	"github.com/capbench/capbench/arms/internal/completions"
 	"github.com/capbench/capbench/arms/protocol"
-	"github.com/capbench/capbench/internal/child"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/child"
 	"github.com/capbench/capbench/internal/tracing"
 	"github.com/capbench/capbench/records"
 )

@@ -3,7 +3,7 @@ package bench
 import (
 	"sync"
 
-	"github.com/capbench/capbench/internal/conditions"
+	"github.com/capbench/capbench/bench/internal/conditions"
 	"github.com/capbench/capbench/records"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/capbench/capbench/internal/digest"
+	"github.com/capbench/capbench/internal/sys/digest"
 	"github.com/capbench/capbench/records"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/capbench/capbench/bench/proof"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/records"
 )
 

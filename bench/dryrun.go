@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/capbench/capbench/arms"
-	"github.com/capbench/capbench/internal/witness"
+	"github.com/capbench/capbench/bench/internal/witness"
 )
 
 // A PlannedLeg is what one leg would do. Secrets are hidden, and a value that is known only then keeps its placeholder.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/capbench/capbench/bench/internal/witness"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/witness"
 	"github.com/capbench/capbench/records"
 )
 

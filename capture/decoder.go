@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/kernel"
+	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/problem"
 )
 
@@ -143,7 +143,7 @@ func (d *Decoder) decodeOnHost(g *Generation, position, maxTokens int, observe O
 		if err := d.session.Logits(d.logits); err != nil {
 			return err
 		}
-		best := kernel.Best(d.logits, 0)
+		best := op.Best(d.logits, 0)
 		next := best.Token()
 		g.Tokens, g.Finite = append(g.Tokens, next), g.Finite && best.Finite()
 		if step == 0 {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/atomicfile"
-	"github.com/capbench/capbench/internal/mapped"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
+	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/records"
 )
 

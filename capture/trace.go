@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/arms/protocol"
-	"github.com/capbench/capbench/internal/kernel"
+	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/tracing"
 )
 
@@ -48,7 +48,7 @@ func (d *Decoder) traceSteps(request protocol.Request, log *tracing.Log) error {
 	}}
 	position, token := len(prompt), int32(0)
 	pick := phase{"pick", func() error {
-		token = kernel.Best(d.logits, 0).Token()
+		token = op.Best(d.logits, 0).Token()
 		return nil
 	}}
 	fetch := phase{"fetch logits", func() error { return d.session.Logits(d.logits) }}

@@ -3,8 +3,8 @@ package cuda
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/capbench/capbench/internal/dynlib"
-	"github.com/capbench/capbench/internal/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu/driver"
+	"github.com/capbench/capbench/internal/sys/dynlib"
 )
 
 // Constants of cuda.h.

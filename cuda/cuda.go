@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/gpu"
-	"github.com/capbench/capbench/internal/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/driver"
 	"github.com/capbench/capbench/internal/problem"
 )
 

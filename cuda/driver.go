@@ -7,8 +7,8 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/capbench/capbench/internal/gpu"
-	"github.com/capbench/capbench/internal/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/driver"
 )
 
 // sharedCarveout is the percentage of on-chip memory kept for shared memory. It is the same for every kernel of a

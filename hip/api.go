@@ -1,8 +1,8 @@
 package hip
 
 import (
-	"github.com/capbench/capbench/internal/dynlib"
-	"github.com/capbench/capbench/internal/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu/driver"
+	"github.com/capbench/capbench/internal/sys/dynlib"
 )
 
 // properties is hipDeviceProp_tR0600, whose layout the suffix fixes. Blanks stand for the fields that we ignore.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/capbench/capbench/internal/gpu"
-	"github.com/capbench/capbench/internal/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/driver"
 )
 
 // stream is a [gpu.Driver].

@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/dynlib"
-	"github.com/capbench/capbench/internal/gpu"
-	"github.com/capbench/capbench/internal/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/driver"
+	"github.com/capbench/capbench/internal/engine/gpu/rocm"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/rocm"
+	"github.com/capbench/capbench/internal/sys/dynlib"
 )
 
 // Open returns the GPU with the given index among those that HIP_VISIBLE_DEVICES leaves. If there is none that

@@ -9,9 +9,9 @@ import (
 	"unsafe"
 
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/backendtest"
+	"github.com/capbench/capbench/internal/engine/check/backendtest"
+	"github.com/capbench/capbench/internal/engine/gpu/rocm"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/rocm"
 	"github.com/capbench/capbench/internal/testkit"
 )
 

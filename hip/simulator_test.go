@@ -8,9 +8,9 @@ import (
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu"
-	"github.com/capbench/capbench/internal/backendtest"
-	"github.com/capbench/capbench/internal/contract"
-	"github.com/capbench/capbench/internal/gpu"
+	"github.com/capbench/capbench/internal/engine/check/backendtest"
+	"github.com/capbench/capbench/internal/engine/check/contract"
+	"github.com/capbench/capbench/internal/engine/gpu"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 )

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
 const (

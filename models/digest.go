@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/capbench/capbench/internal/digest"
+	"github.com/capbench/capbench/internal/sys/digest"
 )
 
 // Digest identifies the model's contents. For a checkpoint it is the SHA-256 of what

@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/capbench/capbench/internal/atomicfile"
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
 )
 
 // Export writes a seeded model into dir as a checkpoint that transformers loads, so that other engines can run

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/capbench/capbench/internal/bf16"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"
 )

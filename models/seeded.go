@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/splitmix"
 )

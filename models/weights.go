@@ -3,7 +3,7 @@ package models
 import (
 	"fmt"
 
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/safetensors"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
 var _ interface {

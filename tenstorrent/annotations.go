@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
 // pings is how many round trips a cost is the median of.

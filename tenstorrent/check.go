@@ -2,7 +2,7 @@ package tenstorrent
 
 import (
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/models"
 )

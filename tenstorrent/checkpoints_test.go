@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/safetensors"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/models"
 )
 

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"slices"
 
-	"github.com/capbench/capbench/internal/child"
+	"github.com/capbench/capbench/internal/sys/child"
 )
 
 //go:embed worker/*.py

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/capbench/capbench/internal/child"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/child"
 
 	_ "embed"
 )

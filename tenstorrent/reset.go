@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capbench/capbench/internal/child"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/child"
 )
 
 // Reset resets this card alone. A simulator starts afresh in every worker, so it needs nothing.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/backendtest"
+	"github.com/capbench/capbench/internal/engine/check/backendtest"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"
 )

@@ -10,9 +10,9 @@ import (
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu"
-	"github.com/capbench/capbench/internal/backendtest"
-	"github.com/capbench/capbench/internal/bf16"
-	"github.com/capbench/capbench/internal/faults"
+	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/check/backendtest"
+	"github.com/capbench/capbench/internal/engine/check/faults"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"
 )

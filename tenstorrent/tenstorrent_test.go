@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/backendtest"
+	"github.com/capbench/capbench/internal/engine/check/backendtest"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"

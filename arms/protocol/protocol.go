@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 

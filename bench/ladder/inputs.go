@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/capbench/capbench/internal/digest"
+	"github.com/capbench/capbench/internal/sys/digest"
 )
 
 // Larger files, such as weights, are known by their size and time instead of by their contents.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/capbench/capbench/internal/digest"
+	"github.com/capbench/capbench/internal/sys/digest"
 )
 
 // programs are the paths of capbench on a host.

@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/capbench/capbench/internal/atomicfile"
 	"github.com/capbench/capbench/internal/secrets"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 

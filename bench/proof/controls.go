@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/capbench/capbench/internal/faults"
+	"github.com/capbench/capbench/internal/engine/check/faults"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/capbench/capbench/internal/mapped"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/records"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/capbench/capbench/internal/mapped"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/capbench/capbench/internal/contract"
-	"github.com/capbench/capbench/internal/gpu"
+	"github.com/capbench/capbench/internal/engine/check/contract"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/rocm"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/rocm"
 )
 
 func (a *app) contractCommand() *cobra.Command {

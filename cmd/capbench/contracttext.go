@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/capbench/capbench/internal/contract"
-	"github.com/capbench/capbench/internal/gpu"
-	"github.com/capbench/capbench/internal/rocm"
+	"github.com/capbench/capbench/internal/engine/check/contract"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/rocm"
 	"github.com/capbench/capbench/reports"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/faults"
+	"github.com/capbench/capbench/internal/engine/check/faults"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/tracing"
 	"github.com/capbench/capbench/models"

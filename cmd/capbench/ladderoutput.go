@@ -10,8 +10,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/capbench/capbench/internal/atomicfile"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )

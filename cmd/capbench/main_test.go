@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/capbench/capbench/internal/testkit"
-	"github.com/capbench/capbench/internal/witness"
 )
 
 // TestMain lets the test binary stand in for capbench, which starts itself for each leg of a built-in arm, and for
@@ -31,7 +30,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	if witness.HasDriver() { // the scripted engines must get the same legs on any machine
+	if hasCUDA() { // the scripted engines must get the same legs on any machine
 		_ = os.Setenv("CAPBENCH_WITNESS", "false")
 	}
 	// The race detector otherwise sleeps for a second as each leg exits.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/capbench/capbench/internal/atomicfile"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )

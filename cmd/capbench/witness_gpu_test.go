@@ -2,18 +2,23 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
-	"github.com/capbench/capbench/internal/witness"
 )
+
+func hasCUDA() bool {
+	_, err := os.Stat("/dev/nvidiactl")
+	return err == nil
+}
 
 func needCUDA(t *testing.T) {
 	t.Helper()
-	if !witness.HasDriver() {
+	if !hasCUDA() {
 		t.Skip("needs an NVIDIA GPU")
 	}
 	t.Parallel()

@@ -3,31 +3,31 @@ package cpu
 import (
 	"math"
 
-	"github.com/capbench/capbench/internal/kernel"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-// attention is a [kernel.Attend] with its memory.
+// attention is a [op.Attend] with its memory.
 type attention struct {
-	kernel.Attend
+	op.Attend
 	machine                        *machine
 	qkv, rotary, keys, values, out []float32
 	queryNorm, keyNorm             []byte
 	position                       *int32 // read when a task runs, never when the operation is compiled
 }
 
-func (m *machine) attend(op kernel.Attend) []phase {
+func (m *machine) attend(o op.Attend) []phase {
 	a := &attention{
-		Attend: op, machine: m, qkv: m.floats(op.QKV), rotary: m.floats(op.Rotary), keys: m.floats(op.Keys), values: m.floats(op.Values),
-		out: m.floats(op.Out), queryNorm: m.bytes(op.QueryNorm), keyNorm: m.bytes(op.KeyNorm), position: &mapped.As[int32](m.bytes(op.Position))[0],
+		Attend: o, machine: m, qkv: m.floats(o.QKV), rotary: m.floats(o.Rotary), keys: m.floats(o.Keys), values: m.floats(o.Values),
+		out: m.floats(o.Out), queryNorm: m.bytes(o.QueryNorm), keyNorm: m.bytes(o.KeyNorm), position: &mapped.As[int32](m.bytes(o.Position))[0],
 	}
-	if op.Batch > 1 {
-		return []phase{{op.Batch, a.store}, {op.Heads * op.Batch, func(w *worker, task int) { a.attend(w, task%op.Batch, task/op.Batch) }}}
+	if o.Batch > 1 {
+		return []phase{{o.Batch, a.store}, {o.Heads * o.Batch, func(w *worker, task int) { a.attend(w, task%o.Batch, task/o.Batch) }}}
 	}
 	// Neighbouring heads share their keys and values, so a core takes a run of them and reads those once.
-	run := ceilDiv(op.Heads, m.threads)
-	return []phase{{1, a.store}, {ceilDiv(op.Heads, run), func(w *worker, task int) {
-		for head := task * run; head < min((task+1)*run, op.Heads); head++ {
+	run := ceilDiv(o.Heads, m.threads)
+	return []phase{{1, a.store}, {ceilDiv(o.Heads, run), func(w *worker, task int) {
+		for head := task * run; head < min((task+1)*run, o.Heads); head++ {
 			a.attend(w, 0, head)
 		}
 	}}}

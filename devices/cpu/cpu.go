@@ -10,13 +10,13 @@ import (
 
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu/internal/simd"
-	"github.com/capbench/capbench/internal/forward"
-	"github.com/capbench/capbench/internal/kernel"
+	"github.com/capbench/capbench/internal/engine/forward"
+	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/problem"
 )
 
-var traits = kernel.Traits{
-	MaxBatch: 64, CacheElement: kernel.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024, MaxBatchHeadSize: 1024,
+var traits = op.Traits{
+	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024, MaxBatchHeadSize: 1024,
 	SweepBytes:       256 << 20,
 	AttentionScratch: func(_, _ int) int64 { return 0 },
 }
@@ -40,6 +40,6 @@ func newDevice(kernels simd.Kernels, threads int) (*forward.Device, error) {
 			Driver: fmt.Sprintf("%s kernels, %d threads", kernels.Name(), threads),
 		},
 		Traits:     traits,
-		NewMachine: func() (kernel.Machine, error) { return newMachine(kernels, threads), nil },
+		NewMachine: func() (op.Machine, error) { return newMachine(kernels, threads), nil },
 	}, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu/internal/simd"
-	"github.com/capbench/capbench/internal/backendtest"
+	"github.com/capbench/capbench/internal/engine/check/backendtest"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 )

@@ -3,17 +3,17 @@ package cpu
 import (
 	"math"
 
-	"github.com/capbench/capbench/internal/kernel"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-func (m *machine) route(op kernel.Route) []phase {
-	all, choices := m.floats(op.Logits), mapped.As[kernel.Choice](m.bytes(op.Choices))
-	return []phase{{op.Batch, func(w *worker, t int) {
-		logits, chosen := row(all, t, op.Experts), row(choices, t, op.Active)
-		highest := logits[kernel.Best(logits, 0).Token()]
-		scratch := w.scratch(2 * op.Experts)
-		weights, left := scratch[:op.Experts], scratch[op.Experts:]
+func (m *machine) route(o op.Route) []phase {
+	all, choices := m.floats(o.Logits), mapped.As[op.Choice](m.bytes(o.Choices))
+	return []phase{{o.Batch, func(w *worker, t int) {
+		logits, chosen := row(all, t, o.Experts), row(choices, t, o.Active)
+		highest := logits[op.Best(logits, 0).Token()]
+		scratch := w.scratch(2 * o.Experts)
+		weights, left := scratch[:o.Experts], scratch[o.Experts:]
 		for i, logit := range logits {
 			weights[i], left[i] = logit-highest, logit
 		}
@@ -21,11 +21,11 @@ func (m *machine) route(op kernel.Route) []phase {
 
 		var total float32
 		for i := range chosen {
-			expert := kernel.Best(left, 0).Token()
-			chosen[i], left[expert] = kernel.Choice{Expert: expert, Weight: weights[expert]}, -math.MaxFloat32
+			expert := op.Best(left, 0).Token()
+			chosen[i], left[expert] = op.Choice{Expert: expert, Weight: weights[expert]}, -math.MaxFloat32
 			total += weights[expert]
 		}
-		if !op.Normalize {
+		if !o.Normalize {
 			total = sum(weights)
 		}
 		for i := range chosen {
@@ -34,12 +34,12 @@ func (m *machine) route(op kernel.Route) []phase {
 	}}}
 }
 
-func (m *machine) mix(op kernel.Mix) []phase {
-	x, out, width, rows := m.floats(op.In.X), m.floats(op.Out), op.In.Width, op.In.Rows(op.Downs[0])
-	downs, choices := m.matrices(op.Downs), mapped.As[kernel.Choice](m.bytes(op.Choices))
-	return []phase{m.overRows(rows, op.In, func(w *worker, first, end int) {
-		for i, choice := range choices[:op.In.Batch*op.Active] {
-			m.multiplyAdd(w, row(out, i/op.Active, rows)[first:], 0, weightRows(downs[choice.Expert], first, end, width), row(x, i, width), width)
+func (m *machine) mix(o op.Mix) []phase {
+	x, out, width, rows := m.floats(o.In.X), m.floats(o.Out), o.In.Width, o.In.Rows(o.Downs[0])
+	downs, choices := m.matrices(o.Downs), mapped.As[op.Choice](m.bytes(o.Choices))
+	return []phase{m.overRows(rows, o.In, func(w *worker, first, end int) {
+		for i, choice := range choices[:o.In.Batch*o.Active] {
+			m.multiplyAdd(w, row(out, i/o.Active, rows)[first:], 0, weightRows(downs[choice.Expert], first, end, width), row(x, i, width), width)
 		}
 	})}
 }

@@ -3,13 +3,13 @@ package cpu
 import (
 	"math"
 
-	"github.com/capbench/capbench/internal/bf16"
-	"github.com/capbench/capbench/internal/kernel"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
 // input returns what a matrix must be multiplied by, and the phases that put it there.
-func (m *machine) input(in kernel.Input) ([]float32, []phase) {
+func (m *machine) input(in op.Input) ([]float32, []phase) {
 	x := m.floats(in.X)[:in.Batch*in.Width]
 	if !in.Norm.IsSet() {
 		return x, nil
@@ -35,7 +35,7 @@ func (m *machine) rmsNorm(w *worker, out, x []float32, norm []byte, eps float32)
 
 // overRows shares out a matrix's rows. One token streams them, so long runs are best. A batch reads them many
 // times, so they must stay in a core's own cache. Either way the last tasks are short, and all cores end together.
-func (m *machine) overRows(rows int, in kernel.Input, run func(w *worker, first, end int)) phase {
+func (m *machine) overRows(rows int, in op.Input, run func(w *worker, first, end int)) phase {
 	const tile, leastBytes = 12, 24 << 10 // the kernels take three or four rows at a time
 	mostBytes, rowBytes := 1<<20, in.Width*bf16.Size
 	if in.Batch > 1 {
@@ -49,20 +49,20 @@ func (m *machine) overRows(rows int, in kernel.Input, run func(w *worker, first,
 	return phase{len(starts) - 1, func(w *worker, task int) { run(w, starts[task], starts[task+1]) }}
 }
 
-func (m *machine) project(op kernel.Project) []phase {
-	x, phases := m.input(op.In)
-	out, width := m.floats(op.Out), op.In.Width
-	matrices, rows := m.matrices(op.Weights), 0
-	for _, weights := range op.Weights {
-		rows += op.In.Rows(weights)
+func (m *machine) project(o op.Project) []phase {
+	x, phases := m.input(o.In)
+	out, width := m.floats(o.Out), o.In.Width
+	matrices, rows := m.matrices(o.Weights), 0
+	for _, weights := range o.Weights {
+		rows += o.In.Rows(weights)
 	}
-	return append(phases, m.overRows(rows, op.In, func(w *worker, first, end int) {
+	return append(phases, m.overRows(rows, o.In, func(w *worker, first, end int) {
 		start := 0
 		for _, weights := range matrices {
 			count := len(weights) / bf16.Size / width
 			if from, to := max(first, start), min(end, start+count); from < to {
 				part := weightRows(weights, from-start, to-start, width)
-				if !op.In.Norm.IsSet() {
+				if !o.In.Norm.IsSet() {
 					m.multiplyAdd(w, out[from:], rows, part, x, width)
 				} else {
 					m.kernels.Multiply(out[from:], rows, part, x, width)
@@ -85,13 +85,13 @@ func (m *machine) multiplyAdd(w *worker, out []float32, stride int, weights []by
 	}
 }
 
-func (m *machine) gate(op kernel.Gate) []phase {
-	x, phases := m.input(op.In)
-	out, width, rows := m.floats(op.Out), op.In.Width, op.In.Rows(op.Gates[0])
-	gates, ups := m.matrices(op.Gates), m.matrices(op.Ups)
-	choices := mapped.As[kernel.Choice](m.bytes(op.Choices))
+func (m *machine) gate(o op.Gate) []phase {
+	x, phases := m.input(o.In)
+	out, width, rows := m.floats(o.Out), o.In.Width, o.In.Rows(o.Gates[0])
+	gates, ups := m.matrices(o.Gates), m.matrices(o.Ups)
+	choices := mapped.As[op.Choice](m.bytes(o.Choices))
 
-	activate := func(w *worker, out, x []float32, choice kernel.Choice, first, end int) {
+	activate := func(w *worker, out, x []float32, choice op.Choice, first, end int) {
 		count, batch := end-first, len(x)/width
 		scratch := w.scratch(3 * batch * count)
 		gate, up, decay := row(scratch, 0, batch*count), row(scratch, 1, batch*count), row(scratch, 2, batch*count)
@@ -107,18 +107,18 @@ func (m *machine) gate(op kernel.Gate) []phase {
 			}
 		}
 	}
-	return append(phases, m.overRows(rows, op.In, func(w *worker, first, end int) {
-		if !op.Choices.IsSet() {
-			activate(w, out, x, kernel.Choice{Weight: 1}, first, end)
+	return append(phases, m.overRows(rows, o.In, func(w *worker, first, end int) {
+		if !o.Choices.IsSet() {
+			activate(w, out, x, op.Choice{Weight: 1}, first, end)
 			return
 		}
-		for i, choice := range choices[:op.In.Batch*op.Active] {
-			activate(w, row(out, i, rows), row(x, i/op.Active, width), choice, first, end)
+		for i, choice := range choices[:o.In.Batch*o.Active] {
+			activate(w, row(out, i, rows), row(x, i/o.Active, width), choice, first, end)
 		}
 	}))
 }
 
-func (m *machine) matrices(spans []kernel.Span) [][]byte {
+func (m *machine) matrices(spans []op.Span) [][]byte {
 	matrices := make([][]byte, len(spans))
 	for i, span := range spans {
 		matrices[i] = m.bytes(span)

@@ -1,21 +1,21 @@
 package cpu
 
 import (
-	"github.com/capbench/capbench/internal/bf16"
-	"github.com/capbench/capbench/internal/kernel"
+	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/models"
 )
 
 // Load makes seeded weights in one arena. It moves a checkpoint's there too if that is worth it.
-func (m *machine) Load(tensors []*models.Tensor) ([]kernel.Span, error) {
-	if tensors[0].Seed == nil && !worthMoving(kernel.PackedSize(tensors)) {
-		spans := make([]kernel.Span, len(tensors))
+func (m *machine) Load(tensors []*models.Tensor) ([]op.Span, error) {
+	if tensors[0].Seed == nil && !worthMoving(op.PackedSize(tensors)) {
+		spans := make([]op.Span, len(tensors))
 		for i, tensor := range tensors {
 			spans[i] = m.adopt(tensor.Data)
 		}
 		return spans, nil
 	}
-	spans, err := kernel.Pack(m, tensors)
+	spans, err := op.Pack(m, tensors)
 	if err != nil {
 		return nil, err
 	}

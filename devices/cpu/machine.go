@@ -10,14 +10,14 @@ import (
 
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu/internal/simd"
-	"github.com/capbench/capbench/internal/kernel"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
 var errClosed = errors.New("the session is closed")
 
-// machine is a [kernel.Machine] whose work is done by the time it has been queued.
+// machine is a [op.Machine] whose work is done by the time it has been queued.
 type machine struct {
 	kernels simd.Kernels
 	threads int
@@ -32,32 +32,32 @@ func newMachine(kernels simd.Kernels, threads int) *machine {
 }
 
 // Alloc bypasses Go's heap, so that the collector's pacing ignores weights and the KV cache.
-func (m *machine) Alloc(size int64) (kernel.Span, error) {
+func (m *machine) Alloc(size int64) (op.Span, error) {
 	memory, err := unix.Mmap(-1, 0, int(max(size, 1)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
-		return kernel.Span{}, problem.BadInput("cannot allocate %d MB (%w): free some memory, or choose a smaller model", size/1e6, err)
+		return op.Span{}, problem.BadInput("cannot allocate %d MB (%w): free some memory, or choose a smaller model", size/1e6, err)
 	}
 	preferHugePages(memory)
 	m.owned = append(m.owned, memory)
 	return m.adopt(memory[:size]), nil
 }
 
-func (m *machine) adopt(memory []byte) kernel.Span {
+func (m *machine) adopt(memory []byte) op.Span {
 	m.blocks = append(m.blocks, memory)
-	return kernel.Span{Block: len(m.blocks), Size: int64(len(memory))}
+	return op.Span{Block: len(m.blocks), Size: int64(len(memory))}
 }
 
 // bytes returns nil for a span that is not set.
-func (m *machine) bytes(span kernel.Span) []byte {
+func (m *machine) bytes(span op.Span) []byte {
 	if !span.IsSet() {
 		return nil
 	}
 	return slices.Clip(m.blocks[span.Block-1][span.Offset:][:span.Size])
 }
 
-func (m *machine) floats(span kernel.Span) []float32 { return mapped.As[float32](m.bytes(span)) }
+func (m *machine) floats(span op.Span) []float32 { return mapped.As[float32](m.bytes(span)) }
 
-func (m *machine) Write(dst kernel.Span, src []byte) error {
+func (m *machine) Write(dst op.Span, src []byte) error {
 	if m.pool == nil {
 		return errClosed
 	}
@@ -65,7 +65,7 @@ func (m *machine) Write(dst kernel.Span, src []byte) error {
 	return nil
 }
 
-func (m *machine) Read(dst []byte, src kernel.Span) error {
+func (m *machine) Read(dst []byte, src op.Span) error {
 	if m.pool == nil {
 		return errClosed
 	}
@@ -73,36 +73,36 @@ func (m *machine) Read(dst []byte, src kernel.Span) error {
 	return nil
 }
 
-func (m *machine) Compile(ops []kernel.Op) (kernel.Program, error) {
+func (m *machine) Compile(ops []op.Op) (op.Program, error) {
 	if m.pool == nil {
 		return nil, errClosed
 	}
 	compiled := program{machine: m, ops: make([][]phase, len(ops))}
-	for i, op := range ops {
-		switch op := op.(type) {
-		case kernel.Embed:
-			compiled.ops[i] = m.embed(op)
-		case kernel.Project:
-			compiled.ops[i] = m.project(op)
-		case kernel.Attend:
-			compiled.ops[i] = m.attend(op)
-		case kernel.Route:
-			compiled.ops[i] = m.route(op)
-		case kernel.Gate:
-			compiled.ops[i] = m.gate(op)
-		case kernel.Mix:
-			compiled.ops[i] = m.mix(op)
-		case kernel.Head:
-			compiled.ops[i] = m.head(op)
-		case kernel.Pick:
-			compiled.ops[i] = m.pick(op)
-		case kernel.Copy:
-			dst, src := m.bytes(op.Dst), m.bytes(op.Src)
+	for i, o := range ops {
+		switch o := o.(type) {
+		case op.Embed:
+			compiled.ops[i] = m.embed(o)
+		case op.Project:
+			compiled.ops[i] = m.project(o)
+		case op.Attend:
+			compiled.ops[i] = m.attend(o)
+		case op.Route:
+			compiled.ops[i] = m.route(o)
+		case op.Gate:
+			compiled.ops[i] = m.gate(o)
+		case op.Mix:
+			compiled.ops[i] = m.mix(o)
+		case op.Head:
+			compiled.ops[i] = m.head(o)
+		case op.Pick:
+			compiled.ops[i] = m.pick(o)
+		case op.Copy:
+			dst, src := m.bytes(o.Dst), m.bytes(o.Src)
 			compiled.ops[i] = []phase{{1, func(*worker, int) { copy(dst, src) }}}
-		case kernel.Sweep:
-			compiled.ops[i] = m.sweep(op)
+		case op.Sweep:
+			compiled.ops[i] = m.sweep(o)
 		default:
-			return nil, fmt.Errorf("the CPU has no kernel for %T", op)
+			return nil, fmt.Errorf("the CPU has no kernel for %T", o)
 		}
 	}
 	return compiled, nil
@@ -140,8 +140,8 @@ type program struct {
 }
 
 func (p program) Launch() error {
-	for _, op := range p.ops {
-		if err := p.machine.run(op); err != nil {
+	for _, o := range p.ops {
+		if err := p.machine.run(o); err != nil {
 			return err
 		}
 	}

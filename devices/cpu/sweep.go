@@ -3,14 +3,14 @@ package cpu
 import (
 	"sync/atomic"
 
-	"github.com/capbench/capbench/internal/kernel"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-func (m *machine) sweep(op kernel.Sweep) []phase {
-	src, sink := m.bytes(op.Src), &mapped.As[uint32](m.bytes(op.Sink))[0]
-	return []phase{{len(src) / kernel.SweepUnit, func(_ *worker, task int) {
-		if m.kernels.Union(row(src, task, kernel.SweepUnit)) == 1 {
+func (m *machine) sweep(o op.Sweep) []phase {
+	src, sink := m.bytes(o.Src), &mapped.As[uint32](m.bytes(o.Sink))[0]
+	return []phase{{len(src) / op.SweepUnit, func(_ *worker, task int) {
+		if m.kernels.Union(row(src, task, op.SweepUnit)) == 1 {
 			atomic.StoreUint32(sink, 1)
 		}
 	}}}

@@ -3,40 +3,40 @@ package cpu
 import (
 	"slices"
 
-	"github.com/capbench/capbench/internal/bf16"
-	"github.com/capbench/capbench/internal/kernel"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-func (m *machine) embed(op kernel.Embed) []phase {
-	table, tokens, out := m.bytes(op.Table), mapped.As[int32](m.bytes(op.Tokens)), m.floats(op.Out)
-	return []phase{{op.Batch, func(_ *worker, t int) {
-		for i := range op.Width {
-			out[t*op.Width+i] = bf16.At(table, int(tokens[t])*op.Width+i)
+func (m *machine) embed(o op.Embed) []phase {
+	table, tokens, out := m.bytes(o.Table), mapped.As[int32](m.bytes(o.Tokens)), m.floats(o.Out)
+	return []phase{{o.Batch, func(_ *worker, t int) {
+		for i := range o.Width {
+			out[t*o.Width+i] = bf16.At(table, int(tokens[t])*o.Width+i)
 		}
 	}}}
 }
 
-func (m *machine) head(op kernel.Head) []phase {
-	x, phases := m.input(op.In)
-	weights, logits, unrounded := m.bytes(op.Weights), m.floats(op.Logits), m.floats(op.Unrounded)
-	candidates, rows := mapped.As[kernel.Candidate](m.bytes(op.Candidates)), op.In.Rows(op.Weights)
+func (m *machine) head(o op.Head) []phase {
+	x, phases := m.input(o.In)
+	weights, logits, unrounded := m.bytes(o.Weights), m.floats(o.Logits), m.floats(o.Unrounded)
+	candidates, rows := mapped.As[op.Candidate](m.bytes(o.Candidates)), o.In.Rows(o.Weights)
 	return append(phases, phase{ceilDiv(rows, traits.CandidateRows), func(_ *worker, task int) {
 		first, end := task*traits.CandidateRows, min((task+1)*traits.CandidateRows, rows)
 		block := logits[first:end]
-		m.kernels.Multiply(block, 0, weightRows(weights, first, end, op.In.Width), x, op.In.Width)
-		if op.Unrounded.IsSet() {
+		m.kernels.Multiply(block, 0, weightRows(weights, first, end, o.In.Width), x, o.In.Width)
+		if o.Unrounded.IsSet() {
 			for i, logit := range block {
 				unrounded[first+i], block[i] = logit, bf16.Round(logit)
 			}
 		}
-		candidates[task] = kernel.Best(block, int32(first))
+		candidates[task] = op.Best(block, int32(first))
 	}})
 }
 
-func (m *machine) pick(op kernel.Pick) []phase {
-	candidates, history := mapped.As[kernel.Candidate](m.bytes(op.Candidates)), mapped.As[int32](m.bytes(op.History))
-	state := &mapped.As[kernel.State](m.bytes(op.State))[0]
+func (m *machine) pick(o op.Pick) []phase {
+	candidates, history := mapped.As[op.Candidate](m.bytes(o.Candidates)), mapped.As[int32](m.bytes(o.History))
+	state := &mapped.As[op.State](m.bytes(o.State))[0]
 	return []phase{{1, func(*worker, int) {
 		best := slices.Max(candidates)
 		if !best.Finite() {

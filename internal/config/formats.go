@@ -14,7 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
 func parseYAML(b *builder, data []byte) (*Node, error) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
 const (

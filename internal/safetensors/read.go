@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
 // MaxHeaderBytes is the longest header that is read. A checkpoint of 100,000 tensors needs about 14 MiB.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
 // bpe encodes one word by merging neighbouring symbols, the earliest-learned pair first.

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/textfile"
+	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/capbench/capbench/internal/gpu"
-	"github.com/capbench/capbench/internal/gpu/rtc"
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/engine/gpu/rtc"
 )
 
 // nvrtcVersion is old on purpose: a driver cannot load PTX from a newer CUDA than its own.

@@ -21,8 +21,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/capbench/capbench/internal/atomicfile"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
 	"github.com/capbench/capbench/internal/tracing"
 )
 

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/capbench/capbench/internal/atomicfile"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/atomicfile"
 )
 
 const (

@@ -3,7 +3,7 @@ package simd
 import (
 	"golang.org/x/sys/cpu"
 
-	"github.com/capbench/capbench/internal/bf16"
+	"github.com/capbench/capbench/internal/engine/bf16"
 )
 
 // Best returns the fastest kernels that this processor runs. GODEBUG=cpu.avx2=off selects the portable ones.

@@ -4,8 +4,8 @@ package simd
 import (
 	"math"
 
-	"github.com/capbench/capbench/internal/bf16"
-	"github.com/capbench/capbench/internal/mapped"
+	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
 //go:generate go run ./gen -out kernels_amd64.s -stubs kernels_amd64.go -pkg simd

@@ -1,0 +1,130 @@
+package contract
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/sys/mapped"
+)
+
+type attentionShape struct {
+	heads, kvHeads, headSize, position, batch int
+	normed                                    bool
+}
+
+func attentionCases(traits op.Traits) []testCase {
+	// The positions lie on both sides of the edges at which kernels start another round or another block.
+	shapes := []attentionShape{
+		{heads: 1, kvHeads: 1, headSize: 8}, {heads: 9, kvHeads: 3, headSize: 64, position: 31},
+		{heads: 4, kvHeads: 2, headSize: 128, position: 32, normed: true}, {heads: 2, kvHeads: 2, headSize: 128, position: 64},
+		{heads: 6, kvHeads: 1, headSize: 80, position: 255, normed: true}, {heads: 4, kvHeads: 4, headSize: 24, position: 256},
+		{heads: 3, kvHeads: 1, headSize: 256, position: 513, normed: true}, {heads: 32, kvHeads: 2, headSize: 128, position: 4099, normed: true},
+		{heads: 2, kvHeads: 1, headSize: 6, position: 5}, {heads: 2, kvHeads: 1, headSize: 128, position: 2047},
+	}
+	var cases []testCase
+	for _, batch := range batches(traits) {
+		for _, s := range shapes {
+			s.batch = batch
+			work := 2 * s.heads * s.headSize * (s.position + 1) * batch
+			if s.headSize%traits.Multiple == 0 && batch <= traits.Batch(s.headSize) && work <= mostBatchWork {
+				name := fmt.Sprintf("%d/%d heads of %d, position %d, batch %d", s.heads, s.kvHeads, s.headSize, s.position, batch)
+				cases = append(cases, testCase{kernel: "attend", name: name, work: work, build: s.build})
+			}
+		}
+	}
+	return cases
+}
+
+func (s attentionShape) build(t *trial) []op.Op {
+	t.batch = s.batch
+	positions, heads := s.position+s.batch+3, s.heads+2*s.kvHeads
+	o := op.Attend{
+		Position: t.integers(int32(s.position)).Span, Scratch: t.scratch(t.traits.AttentionScratch(s.heads, s.headSize)), Eps: eps,
+		Heads: s.heads, KVHeads: s.kvHeads, HeadSize: s.headSize, Positions: positions, Batch: s.batch,
+	}
+	qkvBuffer, qkv := t.floats(s.batch*heads*s.headSize, 1)
+	rotaryBuffer, rotary := t.floats(positions*s.headSize, 0.7) // any table will do, and a random one shows a wrong row
+	o.QKV, o.Rotary = qkvBuffer.Span, rotaryBuffer.Span
+	var queryNorm, keyNorm []float64
+	if s.normed {
+		o.QueryNorm, queryNorm = t.weights(s.headSize, 2)
+		o.KeyNorm, keyNorm = t.weights(s.headSize, 1)
+	}
+	var keys, values []float64
+	o.Keys, keys = t.cache("keys", s, positions)
+	o.Values, values = t.cache("values", s, positions)
+
+	vector := func(all []float64, index int) []float64 { return all[index*s.headSize:][:s.headSize] }
+	var want []float64
+	for token := range s.batch {
+		position := s.position + token
+		for head := range s.kvHeads {
+			copy(vector(keys, head*positions+position), rotate(vector(qkv, token*heads+s.heads+head), keyNorm, vector(rotary, position)))
+			copy(vector(values, head*positions+position), vector(qkv, token*heads+s.heads+s.kvHeads+head))
+		}
+		for head := range s.heads {
+			first := head / (s.heads / s.kvHeads) * positions * s.headSize
+			end := first + (position+1)*s.headSize
+			want = append(want, attend(rotate(vector(qkv, token*heads+head), queryNorm, vector(rotary, position)), keys[first:end], values[first:end])...)
+		}
+	}
+	o.Out = t.output("out", want, t.cacheTolerance())
+	return []op.Op{o}
+}
+
+func (t *trial) cacheTolerance() float64 {
+	if t.traits.CacheElement == op.Word {
+		return singleTolerance
+	}
+	return halfTolerance
+}
+
+// cache returns a cache that is full before the shape's position and NaN from there on. The caller writes what
+// the kernel must store into the values returned.
+func (t *trial) cache(name string, s attentionShape, positions int) (op.Span, []float64) {
+	halves := make([]uint16, s.kvHeads*positions*s.headSize)
+	singles := make([]float32, len(halves))
+	for i := range halves {
+		const signAndFraction, exponentOfOne = 0x83ff, 15
+		halves[i] = uint16(t.random.Uint32())&signAndFraction | uint16(exponentOfOne-t.random.IntN(3))<<10
+		if i/s.headSize%positions >= s.position {
+			halves[i] = 0xffff
+		}
+		singles[i] = bf16.FromHalf(halves[i])
+	}
+	data, decode := mapped.Bytes(halves), widen16(bf16.FromHalf)
+	if t.traits.CacheElement == op.Word {
+		data, decode = mapped.Bytes(singles), widen[float32]
+	}
+	want := decode(data)
+	return t.buffer(data).expect(name, decode, want, t.cacheTolerance()), want
+}
+
+func rotate(x, norm, angles []float64) []float64 {
+	if norm != nil {
+		x = rmsNorm(x, norm)
+	}
+	half, out := len(x)/2, slices.Clone(x)
+	for i := range half {
+		turned := complex(x[i], x[half+i]) * complex(angles[i], angles[half+i])
+		out[i], out[half+i] = real(turned), imag(turned)
+	}
+	return out
+}
+
+func attend(query, keys, values []float64) []float64 {
+	scores := multiply(keys, query)
+	for i := range scores {
+		scores[i] /= math.Sqrt(float64(len(query)))
+	}
+	out := make([]float64, len(query))
+	for position, share := range softmax(scores) {
+		for i := range out {
+			out[i] += share * values[position*len(query)+i]
+		}
+	}
+	return out
+}

@@ -1,0 +1,125 @@
+package forward
+
+import (
+	"fmt"
+
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/models"
+)
+
+// network is a model in a machine's memory.
+type network struct {
+	*buffers
+	config    models.Config
+	weights   *models.Weights
+	placed    map[*models.Tensor]op.Span
+	positions int
+}
+
+// A plan is the operations that take a batch of tokens through the layers.
+type plan struct {
+	*network
+	count   int // of tokens
+	ops     []op.Op
+	tapped  []tap
+	tapsEnd int64
+}
+
+type tap struct {
+	name string
+	span op.Span
+}
+
+// layers plans the forward of count tokens up to the head. The inputs come from state, laid out as op.State.
+func (n *network) layers(count int, tokenState, positionState op.Span) *plan {
+	p, c := &plan{network: n, count: count}, n.config
+	p.add(op.Embed{
+		Table: n.placed[n.weights.Embedding], Tokens: tokenState.Slice(op.TokenOffset, int64(count)*op.Word),
+		Out: n.residual, Width: c.Hidden, Batch: count,
+	}, "embedding", n.residual)
+	for i, layer := range n.weights.Layers {
+		prefix := fmt.Sprintf("layers.%d.", i)
+		p.attention(prefix, i, positionState.Slice(op.PositionOffset, op.Word))
+		p.mlp(prefix, layer)
+	}
+	return p
+}
+
+func (p *plan) attention(prefix string, index int, position op.Span) {
+	c, layer := p.config, p.weights.Layers[index]
+	p.add(op.Project{
+		In: p.normalized(layer.AttentionNorm), Weights: p.spans(layer.Query, layer.Key, layer.Value), Out: p.qkv,
+	}, prefix+"qkv_proj", p.qkv)
+	p.add(op.Attend{
+		QKV: p.qkv, QueryNorm: p.placed[layer.QueryNorm], KeyNorm: p.placed[layer.KeyNorm], Rotary: p.rotary,
+		Keys: p.keys[index], Values: p.values[index], Position: position, Scratch: p.scratch, Out: p.attended,
+		Eps: float32(c.NormEps), Heads: c.Heads, KVHeads: c.KVHeads, HeadSize: c.HeadSize, Positions: p.positions, Batch: p.count,
+	}, prefix+"attention", p.attended)
+	p.add(op.Project{
+		In:      op.Input{X: p.attended, Width: c.Heads * c.HeadSize, Batch: p.count},
+		Weights: p.spans(layer.Output), Out: p.residual,
+	}, prefix+"o_proj", p.residual)
+}
+
+func (p *plan) mlp(prefix string, layer models.Layer) {
+	c, in := p.config, p.normalized(layer.MLPNorm)
+	var gates, ups, downs []op.Span
+	for _, mlp := range layer.MLPs {
+		gates, ups, downs = append(gates, p.placed[mlp.Gate]), append(ups, p.placed[mlp.Up]), append(downs, p.placed[mlp.Down])
+	}
+	if layer.Router != nil {
+		p.add(op.Project{In: in, Weights: p.spans(layer.Router), Out: p.routing}, prefix+"router", p.routing)
+		p.ops = append(p.ops, op.Route{
+			Logits: p.routing, Choices: p.choices, Experts: c.Experts, Active: c.ActiveExperts, Batch: p.count, Normalize: c.NormalizeRouting,
+		})
+	}
+	p.add(op.Gate{In: in, Gates: gates, Ups: ups, Choices: p.choices, Active: max(c.ActiveExperts, 1), Out: p.gated}, prefix+"gate_up_proj", p.gated)
+
+	gated := op.Input{X: p.gated, Width: c.MLP, Batch: p.count}
+	var down op.Op = op.Project{In: gated, Weights: downs, Out: p.residual}
+	if layer.Router != nil {
+		down = op.Mix{In: gated, Downs: downs, Choices: p.choices, Active: c.ActiveExperts, Out: p.residual}
+	}
+	p.add(down, prefix+"down_proj", p.residual)
+}
+
+// add appends o, and if taps are on, a copy of the last token's row of its output. The copy is part of the
+// step, so a graph replays it too.
+func (p *plan) add(o op.Op, name string, out op.Span) {
+	p.ops = append(p.ops, o)
+	if !p.taps.IsSet() {
+		return
+	}
+	row := p.lastRow(out, p.count)
+	kept := p.taps.Slice(p.tapsEnd, row.Size)
+	p.tapsEnd += row.Size
+	p.ops, p.tapped = append(p.ops, op.Copy{Dst: kept, Src: row}), append(p.tapped, tap{name, kept})
+}
+
+func (p *plan) normalized(norm *models.Tensor) op.Input {
+	return op.Input{X: p.residual, Norm: p.placed[norm], Eps: float32(p.config.NormEps), Width: p.config.Hidden, Batch: p.count}
+}
+
+// head computes the logits of the batch's last token.
+func (p *plan) head() op.Op {
+	in := p.normalized(p.weights.FinalNorm)
+	in.X, in.Batch = p.lastRow(p.residual, p.count), 1
+	return op.Head{In: in, Weights: p.placed[p.weights.Head], Logits: p.logits, Candidates: p.candidates, Unrounded: p.unrounded}
+}
+
+func (n *network) pick() op.Op {
+	return op.Pick{Candidates: n.candidates, State: n.state, History: n.history}
+}
+
+func (n *network) lastRow(activations op.Span, count int) op.Span {
+	size := activations.Size / int64(n.batch)
+	return activations.Slice(int64(count-1)*size, size)
+}
+
+func (n *network) spans(tensors ...*models.Tensor) []op.Span {
+	spans := make([]op.Span, len(tensors))
+	for i, tensor := range tensors {
+		spans[i] = n.placed[tensor]
+	}
+	return spans
+}

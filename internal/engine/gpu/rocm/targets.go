@@ -1,0 +1,74 @@
+package rocm
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/capbench/capbench/internal/engine/gpu"
+	"github.com/capbench/capbench/internal/problem"
+)
+
+// CheckTargets compiles capbench's kernels for each target, and checks them against the embedded record.
+func CheckTargets(ctx context.Context, targets []string) ([]Report, error) {
+	record, err := readRecord()
+	if err != nil {
+		return nil, err
+	}
+	builds, err := buildAll(ctx, targets)
+	return checkAll(builds, record), err
+}
+
+// UpdateRecord compiles for all of [RecordedTargets], and rewrites the record at path unless a check fails.
+func UpdateRecord(ctx context.Context, path string) ([]Report, error) {
+	if _, err := os.Stat(path); err != nil { // a new file would be one that no binary embeds
+		return nil, problem.BadInput("there is no record to rewrite (%w): run this at the root of capbench's source", err)
+	}
+	builds, err := buildAll(ctx, RecordedTargets())
+	if err != nil {
+		return nil, err
+	}
+	var record []entry
+	for _, b := range builds {
+		record = append(record, b.entries()...)
+	}
+	reports := checkAll(builds, record)
+	if !AllOK(reports) {
+		return reports, nil
+	}
+	return reports, writeRecord(path, record)
+}
+
+// AllOK reports whether every target passed.
+func AllOK(reports []Report) bool {
+	return !slices.ContainsFunc(reports, func(r Report) bool { return !r.OK })
+}
+
+func buildAll(ctx context.Context, targets []string) (builds []*build, err error) {
+	installed, err := Find()
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range targets {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		compiler, err := installed.Compiler(target)
+		if err != nil {
+			return nil, err
+		}
+		b, err := compiler.build(gpu.Source())
+		if err != nil {
+			return nil, err
+		}
+		builds = append(builds, b)
+	}
+	return builds, nil
+}
+
+func checkAll(builds []*build, record []entry) (reports []Report) {
+	for _, b := range builds {
+		reports = append(reports, b.check(gpu.Kernels(), record))
+	}
+	return reports
+}

@@ -1,0 +1,82 @@
+// Package op is the boundary between the forward and the processors that run it: a few fused operations on
+// device memory, and the machine that launches them one by one or records them as a graph.
+package op
+
+import (
+	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/models"
+)
+
+// A Span is a range of a machine's memory. The zero Span stands for an optional argument that is left out.
+type Span struct {
+	Block        int // which allocation, from 1
+	Offset, Size int64
+}
+
+// Slice returns size bytes of s, from offset.
+func (s Span) Slice(offset, size int64) Span {
+	if offset < 0 || size < 0 || offset+size > s.Size {
+		panic("kernel: slice out of range")
+	}
+	return Span{s.Block, s.Offset + offset, size}
+}
+
+// IsSet reports whether s refers to memory.
+func (s Span) IsSet() bool { return s.Block != 0 }
+
+// Alignment suits every load that a kernel makes.
+const Alignment = 256
+
+// Align rounds size up to a multiple of [Alignment].
+func Align(size int64) int64 { return (size + Alignment - 1) &^ (Alignment - 1) }
+
+// A Machine runs operations in the order that they are queued. Write and Read keep their place in that order.
+type Machine interface {
+	// Alloc returns zeroed memory that lasts until Close.
+	Alloc(size int64) (Span, error)
+	// Load makes weights readable by operations, and returns a span for each.
+	Load(tensors []*models.Tensor) ([]Span, error)
+	Write(dst Span, src []byte) error
+	// Read waits for all queued work.
+	Read(dst []byte, src Span) error
+	// Compile fixes the arguments of ops. It allocates no device memory.
+	Compile(ops []Op) (Program, error)
+	MemoryInUse() (int64, error)
+	Close() error
+}
+
+// A Program is a sequence of operations with their arguments.
+type Program interface {
+	// Launch queues each operation from the host.
+	Launch() error
+	// Capture records what Launch would queue, and runs none of it.
+	Capture() (devices.Graph, error)
+}
+
+// Traits are what the forward must know of a machine in order to lay out its memory.
+type Traits struct {
+	MaxBatch      int // the most tokens in one operation
+	CacheElement  int // bytes in each value of the KV cache: 4 for float32, 2 for IEEE half precision
+	CandidateRows int // how many logits [Head] reduces to one candidate
+	Multiple      int // matrix widths and the head size must be multiples of this
+	MaxHeadSize   int
+	// MaxBatchHeadSize is the largest head with which a batch may have more than one token.
+	MaxBatchHeadSize int
+	// MinBatch is the fewest tokens that are quicker together than one by one.
+	MinBatch int
+	// RoundsBatches says that a batch is multiplied with fewer bits than a single token.
+	RoundsBatches bool
+	// SweepBytes is a size of which the caches can hold only a small part.
+	SweepBytes int64
+
+	// AttentionScratch returns the size of [Attend.Scratch].
+	AttentionScratch func(heads, headSize int) int64
+}
+
+// Batch returns the most tokens in one operation, for a model with the given head size.
+func (t Traits) Batch(headSize int) int {
+	if headSize > t.MaxBatchHeadSize {
+		return 1
+	}
+	return t.MaxBatch
+}

@@ -1,0 +1,134 @@
+package op
+
+// An Op is one of the operations below. Activations are float32 with a row for each token of the batch. Weights
+// are BF16, and a matrix has a row for each output.
+type Op interface{ isOp() }
+
+func (Embed) isOp()   {}
+func (Project) isOp() {}
+func (Attend) isOp()  {}
+func (Route) isOp()   {}
+func (Gate) isOp()    {}
+func (Mix) isOp()     {}
+func (Head) isOp()    {}
+func (Pick) isOp()    {}
+func (Copy) isOp()    {}
+func (Sweep) isOp()   {}
+
+// Word is the size of a float32 or an int32.
+const Word = 4
+
+// An Input is what a matrix is multiplied by: X, after an RMS norm if Norm is set.
+type Input struct {
+	X, Norm      Span
+	Eps          float32
+	Width, Batch int
+}
+
+// Rows returns the number of outputs that weights makes from the input.
+func (in Input) Rows(weights Span) int { return int(weights.Size) / 2 / in.Width }
+
+// Embed looks up the row of Table for each of Tokens.
+type Embed struct {
+	Table, Tokens, Out Span
+	Width, Batch       int
+}
+
+// Project multiplies by up to three matrices, whose outputs lie side by side in each row of Out. All but the last
+// have a multiple of [Traits.Multiple] rows. With a norm, it reads the residual stream and overwrites Out. Without
+// one, Out is the residual stream, and it adds to it.
+type Project struct {
+	In      Input
+	Weights []Span
+	Out     Span
+}
+
+// Attend normalises and rotates the queries and keys in QKV, stores keys and values in the cache, and attends
+// from each token to all up to it. The batch's first token is at the int32 in Position.
+type Attend struct {
+	QKV                Span
+	QueryNorm, KeyNorm Span // optional
+	Rotary             Span // see models.Config.RotaryTable
+	Keys, Values       Span // [KVHeads][Positions][HeadSize]
+	Position           Span
+	Scratch            Span // zeroed once, and then left to Attend
+	Out                Span
+	Eps                float32
+
+	Heads, KVHeads, HeadSize, Positions, Batch int
+}
+
+// A Choice is one expert that a token uses.
+type Choice struct {
+	Expert int32
+	Weight float32
+}
+
+// ChoiceSize is the size of a [Choice].
+const ChoiceSize = 2 * Word
+
+// Route writes each token's Active best experts to Choices, best first and the lowest index among equals. Their
+// weights are a softmax of Logits: over the chosen if Normalize is set, else over all.
+type Route struct {
+	Logits, Choices        Span
+	Experts, Active, Batch int
+	Normalize              bool
+}
+
+// Gate computes silu(Gates·x) × (Ups·x), after a norm. Without Choices there is one matrix of each. With them there is one for
+// each expert, and Out holds a vector for each choice, scaled by its weight.
+type Gate struct {
+	In         Input
+	Gates, Ups []Span
+	Choices    Span
+	Active     int // 1 without Choices
+	Out        Span
+}
+
+// Mix multiplies each vector that a routed [Gate] wrote by its expert's matrix, and adds them all to Out.
+type Mix struct {
+	In      Input // Width is that of one vector
+	Downs   []Span
+	Choices Span
+	Active  int
+	Out     Span
+}
+
+// Head computes one token's logits, and reduces each [Traits.CandidateRows] of them to the [Candidate] of their best.
+type Head struct {
+	In                          Input
+	Weights, Logits, Candidates Span
+	Unrounded                   Span // if set, it gets the exact logits, and the rest use them rounded to BF16
+}
+
+// Pick takes the best of Candidates as the next token, appends it to History, and advances the position.
+type Pick struct {
+	Candidates Span
+	State      Span // a [State]
+	History    Span
+}
+
+// State is what lives on the device between steps.
+type State struct {
+	NonFinite int32 // 1 once a logit of this request was NaN or infinite
+	Picked    int32 // the length of the history
+	Position  int32
+	Token     int32
+}
+
+// The places of a [State]'s inputs, and its size.
+const (
+	PositionOffset = 2 * Word
+	TokenOffset    = 3 * Word
+	StateSize      = 4 * Word
+)
+
+// Copy copies Src to Dst.
+type Copy struct{ Dst, Src Span }
+
+// Sweep reads all of Src, whose size is a multiple of [SweepUnit], for the sake of the time that takes. If the only
+// bit set in a stretch of it is the lowest of a word, it sets the word in Sink to 1.
+type Sweep struct{ Src, Sink Span }
+
+// SweepUnit is the stretch of memory that a thread takes in a [Sweep], or a multiple of it.
+const SweepUnit = 1 << 20
