@@ -2,42 +2,60 @@ package gpu
 
 import "github.com/capbench/capbench/internal/engine/op"
 
-// batchLaunches returns the tensor-core launches for an operation on several tokens, or none if it is for one token
-// or its kernel takes any number.
-func (m *machine) batchLaunches(o op.Op) ([]Launch, error) {
-	switch o := o.(type) {
-	case op.Project:
-		if o.In.Batch > 1 {
-			name, args := m.project(o)
-			return []Launch{tiled("batch_"+name, args, args.in, m.batch(o.In.Batch, op.Span{}, 1), 1)}, nil
-		}
-	case op.Gate:
-		if o.In.Batch > 1 {
-			args, err := m.gate(o)
-			args.in.rows *= 2
-			return []Launch{tiled("batch_gate", args, args.in, m.batch(o.In.Batch, o.Choices, o.Active), len(o.Gates))}, err
-		}
-	case op.Mix:
-		if o.In.Batch > 1 {
-			args, err := m.mix(o)
-			args.in.chunks = args.expertChunks
-			launches, batch := make([]Launch, o.Active), m.batch(o.In.Batch, o.Choices, o.Active)
-			for rank := range launches {
-				batch.rank = int32(rank)
-				launches[rank] = tiled("batch_mix", args, args.in, batch, len(o.Downs))
-			}
-			return launches, err
-		}
-	case op.Attend:
-		if o.Batch > 1 {
-			args := batched[attendArgs]{m.attend(o), m.batch(o.Batch, op.Span{}, 1)}
-			return []Launch{
-				newLaunch("batch_rotate", o.Batch, ceilDiv(o.Heads+o.KVHeads, tensorBlock/warp), args),
-				newLaunch("batch_attend", o.Heads, ceilDiv(o.Batch, tileTokens), args),
-			}, nil
-		}
+type batchArgs struct {
+	choices              Address
+	tokens, active, rank int32
+}
+
+type batched[Args any] struct {
+	op    Args
+	batch batchArgs
+}
+
+var (
+	batchProjectNormed   = entry[batched[projectArgs]]{"batch_project_normed", block, true}
+	batchProjectResidual = entry[batched[projectArgs]]{"batch_project_residual", block, true}
+	batchGateKernel      = entry[batched[gateArgs]]{"batch_gate", block, true}
+	batchMixKernel       = entry[batched[mixArgs]]{"batch_mix", block, true}
+	batchRotateKernel    = entry[batched[attendArgs]]{"batch_rotate", tensorBlock, true}
+	batchAttendKernel    = entry[batched[attendArgs]]{"batch_attend", tensorBlock, true}
+)
+
+// TensorKernels lists the further kernels that [Source] has for NVIDIA's sm_80 and later.
+func TensorKernels() []Kernel {
+	return []Kernel{
+		batchProjectNormed.kernel(), batchProjectResidual.kernel(), batchGateKernel.kernel(), batchMixKernel.kernel(),
+		batchRotateKernel.kernel(), batchAttendKernel.kernel(),
 	}
-	return nil, nil
+}
+
+func (m *machine) batchProject(o op.Project, args projectArgs) []Launch {
+	kernel := batchProjectResidual
+	if o.In.Norm.IsSet() {
+		kernel = batchProjectNormed
+	}
+	return tiled(kernel, args, args.in, m.batch(o.In.Batch, op.Span{}, 1), 1)
+}
+
+func (m *machine) batchGate(o op.Gate, args gateArgs) []Launch {
+	args.in.rows *= 2
+	return tiled(batchGateKernel, args, args.in, m.batch(o.In.Batch, o.Choices, o.Active), len(o.Gates))
+}
+
+func (m *machine) batchMix(o op.Mix, args mixArgs) (launches []Launch) {
+	args.in.chunks = args.expertChunks
+	batch := m.batch(o.In.Batch, o.Choices, o.Active)
+	for batch.rank = 0; batch.rank < batch.active; batch.rank++ {
+		launches = append(launches, tiled(batchMixKernel, args, args.in, batch, len(o.Downs))...)
+	}
+	return launches
+}
+
+func (m *machine) batchAttend(o op.Attend, single attendArgs) []Launch {
+	args := batched[attendArgs]{single, m.batch(o.Batch, op.Span{}, 1)}
+	return append(
+		batchRotateKernel.launch(o.Batch, ceilDiv(o.Heads+o.KVHeads, tensorBlock/warp), args),
+		batchAttendKernel.launch(o.Heads, ceilDiv(o.Batch, tileTokens), args)...)
 }
 
 func (m *machine) batch(tokens int, choices op.Span, active int) batchArgs {
@@ -45,10 +63,10 @@ func (m *machine) batch(tokens int, choices op.Span, active int) batchArgs {
 }
 
 // tiled gives a block to each tile of rows, for each expert or else for each tile of tokens.
-func tiled[Args any](name string, args Args, in inputArgs, batch batchArgs, experts int) Launch {
+func tiled[Args any](kernel entry[batched[Args]], args Args, in inputArgs, batch batchArgs, experts int) []Launch {
 	groups := experts
 	if batch.choices == 0 {
 		groups = ceilDiv(int(batch.tokens), tileTokens)
 	}
-	return newLaunch(name, groups, ceilDiv(int(in.rows), tileRows), batched[Args]{args, batch})
+	return kernel.launch(groups, ceilDiv(int(in.rows), tileRows), batched[Args]{args, batch})
 }

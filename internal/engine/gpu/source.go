@@ -33,7 +33,7 @@ const (
 	maxBatchHeadSize = 128
 )
 
-//go:embed kernels/*.cu
+//go:embed *.cu
 var kernelFiles embed.FS
 
 // Source returns the kernels as one C++17 file that NVRTC and hiprtc both compile.
@@ -52,14 +52,17 @@ func Source() string {
 	}
 	include := func(names ...string) {
 		for _, name := range names {
-			text, err := kernelFiles.ReadFile("kernels/" + name + ".cu")
+			text, err := kernelFiles.ReadFile(name + ".cu")
 			if err != nil {
 				panic(err)
 			}
 			fmt.Fprintf(&source, "#line 1 \"%s.cu\"\n%s", name, text)
 		}
 	}
-	include("platform", "numbers", "linear", "attention", "tokens", "memory")
+	include("platform", "numbers", "linear")
+	for _, o := range operators() {
+		include(o.file)
+	}
 	source.WriteString("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800\n")
 	include("tensor", "batch_linear", "batch_attention")
 	source.WriteString("#endif\n")

@@ -1,0 +1,39 @@
+package gpu
+
+import "github.com/capbench/capbench/internal/engine/op"
+
+type attendArgs struct {
+	qkv, queryNorm, keyNorm, rotary, keys, values, position, spans, arrived, out Address
+
+	eps                                            float32
+	heads, kvHeads, headSize, positions, laneShift int32
+}
+
+var attendKernel = entry[attendArgs]{name: "attend", threads: attendBlock}
+
+func attendOperator() operator {
+	return newOperator("attend", (*machine).attend, attendKernel.kernel())
+}
+
+func (m *machine) attend(o op.Attend) ([]Launch, error) {
+	arrived := m.address(o.Scratch)
+	args := attendArgs{
+		qkv: m.address(o.QKV), queryNorm: m.address(o.QueryNorm), keyNorm: m.address(o.KeyNorm), rotary: m.address(o.Rotary),
+		keys: m.address(o.Keys), values: m.address(o.Values), position: m.address(o.Position),
+		spans: arrived + Address(o.Heads*op.Word), arrived: arrived, out: m.address(o.Out), eps: o.Eps,
+		heads: int32(o.Heads), kvHeads: int32(o.KVHeads), headSize: int32(o.HeadSize), positions: int32(o.Positions),
+		laneShift: log2(o.HeadSize / chunk),
+	}
+	if o.Batch > 1 {
+		return m.batchAttend(o, args), nil
+	}
+	spans := min(ceilDiv(o.Positions, minSpan), maxSpans, ceilDiv(attendThreads, o.Heads*attendBlock))
+	return attendKernel.launch(o.Heads, spans, args), nil
+}
+
+// attendThreads is to attention what [wantedThreads] is to a product.
+const attendThreads = 96 << 10
+
+func attentionScratch(heads, headSize int) int64 {
+	return int64(heads * (1 + maxSpans*(headSize+2)) * op.Word)
+}

@@ -1,0 +1,17 @@
+package gpu
+
+import "github.com/capbench/capbench/internal/engine/op"
+
+type embedArgs struct {
+	table, tokens, out Address
+	chunks             int32
+}
+
+var embedKernel = entry[embedArgs]{name: "embed", threads: block}
+
+func embedOperator() operator { return newOperator("embed", (*machine).embed, embedKernel.kernel()) }
+
+func (m *machine) embed(o op.Embed) ([]Launch, error) {
+	args := embedArgs{m.address(o.Table), m.address(o.Tokens), m.address(o.Out), int32(o.Width / chunk)}
+	return embedKernel.launch(ceilDiv(o.Width/chunk, block), o.Batch, args), nil
+}

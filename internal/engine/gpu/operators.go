@@ -1,0 +1,46 @@
+package gpu
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/capbench/capbench/internal/engine/op"
+)
+
+// An operator is how the GPU runs one kind of [op.Op]. Each has a Go file with its arguments and its grid, and beside
+// that a file of the same name with its kernel. A struct of arguments mirrors the kernel's, field for field.
+type operator struct {
+	file     string // without ".cu"
+	kernels  []Kernel
+	op       reflect.Type // nil if only the machine itself launches it
+	launches func(*machine, op.Op) ([]Launch, error)
+}
+
+// operators are in the order of their source, so one may use what an earlier one defines.
+func operators() []operator {
+	return []operator{
+		projectOperator(), gateOperator(), mixOperator(), headOperator(), attendOperator(),
+		embedOperator(), routeOperator(), pickOperator(), copyOperator(), seedOperator(), sweepOperator(),
+	}
+}
+
+func newOperator[O op.Op](file string, launches func(*machine, O) ([]Launch, error), kernels ...Kernel) operator {
+	return operator{file, kernels, reflect.TypeFor[O](), func(m *machine, o op.Op) ([]Launch, error) { return launches(m, o.(O)) }}
+}
+
+func (m *machine) launchesFor(o op.Op) ([]Launch, error) {
+	for _, candidate := range operators() {
+		if candidate.op == reflect.TypeOf(o) {
+			return candidate.launches(m, o)
+		}
+	}
+	return nil, fmt.Errorf("the GPU has no kernel for %T", o)
+}
+
+// Kernels lists the kernels that every GPU has. Launch checks and the record of resources follow this list.
+func Kernels() (kernels []Kernel) {
+	for _, o := range operators() {
+		kernels = append(kernels, o.kernels...)
+	}
+	return kernels
+}
