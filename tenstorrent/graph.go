@@ -32,7 +32,7 @@ func (g *graph) Replay() error {
 	if g.session.graph != g {
 		return errors.New("the graph is closed")
 	}
-	err := g.session.queue("replay", 1)
+	err := g.session.queue("replay", g.session.guard.Step)
 	if err == nil {
 		g.sent++
 	}

@@ -138,7 +138,11 @@ func (r rig) decode(t *testing.T) error {
 	return session.Close()
 }
 
-func TestMisuseIsAnError(t *testing.T) {
+func TestTheSessionKeepsItsPromises(t *testing.T) {
+	backendtest.RunSession(t, newRig(t, "").device(t, 0), "seeded:tiny")
+}
+
+func TestMisuseOfTheOneTraceIsAnError(t *testing.T) {
 	r := newRig(t, "")
 	session := r.session(t, 6)
 	refused := func(what string, err error) {
@@ -146,14 +150,7 @@ func TestMisuseIsAnError(t *testing.T) {
 			t.Errorf("%s was accepted", what)
 		}
 	}
-	refused("a step before any prompt", session.Step())
-	refused("an empty prompt", session.Prefill(nil))
-	refused("a prompt longer than the session", session.Prefill(backendtest.Prompt(7)))
-	refused("an id outside the vocabulary", session.Prefill([]int32{256}))
 	testkit.Must(t, session.Prefill(backendtest.Prompt(5)))
-	refused("feeding an id outside the vocabulary", session.Feed(-1, 5))
-	refused("feeding a position outside the session", session.Feed(1, 6))
-	refused("too little room for the logits", session.Logits(make([]float32, 255)))
 	_, err := session.(devices.Tapper).Taps()
 	refused("taps that were not asked for", err)
 	graph, err := session.Capture()
@@ -161,8 +158,6 @@ func TestMisuseIsAnError(t *testing.T) {
 	_, err = session.Capture()
 	refused("a second graph", err)
 	testkit.Must(t, graph.Replay())
-	refused("a replay past the last position", graph.Replay())
-	refused("a forward past the last position", session.Forward())
 	testkit.Must(t, graph.Close())
 	testkit.Must(t, session.Feed(1, 0))
 	refused("a replay of a closed graph", graph.Replay())
@@ -170,7 +165,6 @@ func TestMisuseIsAnError(t *testing.T) {
 		t.Errorf("%d replays were counted, but one was accepted", graph.Replays())
 	}
 	testkit.Must(t, session.Close())
-	refused("a prompt after Close", session.Prefill(backendtest.Prompt(5)))
 	if _, err := os.Stat(r.note(t, "opened").Scratch); err == nil || !strings.HasSuffix(r.log(), "scripted release\nscripted close\n") {
 		t.Errorf("the worker left its files, or did not close the device:\n%s", r.log())
 	}

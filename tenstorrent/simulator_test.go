@@ -82,6 +82,10 @@ func agreesWithTheCPU(t *testing.T, decoder *capture.Decoder, model *models.Mode
 	return got.Tokens
 }
 
+func TestSimulatorKeepsASessionsPromises(t *testing.T) {
+	backendtest.RunSession(t, realDevice(t), "seeded:tiny")
+}
+
 func TestSimulatorAgreesWithTheCPU(t *testing.T) {
 	for _, f := range families {
 		t.Run(f.name, func(t *testing.T) {
