@@ -42,6 +42,10 @@ func Open(index int) (devices.Device, error) {
 	if err != nil {
 		return nil, problem.Refused("cuda is not available (%w): it needs an NVIDIA GPU with driver 530 or newer", err)
 	}
+	return open(a, index)
+}
+
+func open(a *api, index int) (devices.Device, error) {
 	var version, count int32
 	if err := a.Check("starting the driver", cmp.Or(a.init(0), a.version(&version), a.deviceCount(&count))); err != nil {
 		return nil, problem.Refused("cuda is not available (%w): check nvidia-smi and CUDA_VISIBLE_DEVICES", err)
