@@ -76,7 +76,16 @@ func parseResult(line []byte, request protocol.Request) (records.Generation, err
 	case g.Prompt < 0 || g.Prompt >= len(request.Prompts):
 		return g, fmt.Errorf(`"prompt" must be from 0 to %d`, len(request.Prompts)-1)
 	}
-	return g, checkGeneration(g, request.MaxTokens)
+	return g, checkGeneration(g, tokensDue(g, request))
+}
+
+// tokensDue returns the prompt's own max_tokens, unless the engine knows only the request's.
+func tokensDue(g records.Generation, request protocol.Request) int {
+	own := request.TokensFor(g.Prompt)
+	if g.MaxTokens == 0 && cmp.Or(len(g.Tokens), g.TokenCount) != own {
+		return request.MaxTokens
+	}
+	return own
 }
 
 func checkGeneration(g records.Generation, maxTokens int) error {
@@ -97,6 +106,8 @@ func checkGeneration(g records.Generation, maxTokens int) error {
 		return errors.New(`"decode_s" must be a positive number of seconds, and "prefill_s" must not be negative`)
 	case g.Replays != nil && (*g.Replays < 0 || *g.Replays > 1<<40):
 		return errors.New(`"replays" is not a count`)
+	case g.Captures != nil && (*g.Captures < 0 || *g.Captures > 1<<40):
+		return errors.New(`"captures" is not a count`)
 	}
 	return nil
 }
@@ -112,7 +123,8 @@ func checkWhole(generations []records.Generation, request protocol.Request, live
 		if i >= len(generations) || generations[i].Repeat != i/prompts || generations[i].Prompt != i%prompts {
 			return fmt.Errorf("repeat %d of prompt %d is missing: the engine reported %d of %d generations", i/prompts, i%prompts, len(generations), request.Repeat*prompts)
 		}
-		claimed += generations[i].PrefillSeconds + generations[i].DecodeSeconds
+		together := min(max(generations[i].Concurrency, 1), max(request.Concurrency, 1))
+		claimed += (generations[i].PrefillSeconds + generations[i].DecodeSeconds) / float64(together)
 	}
 	if claimed > lived.Seconds() {
 		return fmt.Errorf("the engine claims %.3g s of work, but its process lived %.3g s", claimed, lived.Seconds())

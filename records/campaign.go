@@ -108,8 +108,10 @@ type Arm struct {
 	Model  *Model  `json:"model,omitempty"`
 	Device *Device `json:"device,omitempty"`
 
-	Match   Match      `json:"match"`
-	Replays ReplayRule `json:"replays,omitempty"`
+	Match Match `json:"match"`
+	// MatchUnderLoad is for answers that shared a batch or hit the prefix cache. If it is empty, Match is.
+	MatchUnderLoad Match      `json:"match_under_load,omitempty"`
+	Replays        ReplayRule `json:"replays,omitempty"`
 }
 
 // Patterns are regular expressions that find results in the lines of an engine's output. Each gives its first group.
@@ -143,6 +145,9 @@ type Server struct {
 	Health      string `json:"health,omitempty"` // the path that answers once it is ready, if not /health
 	// ReplayMetric is a Prometheus counter of replays, such as passes_total{mode="graph"}.
 	ReplayMetric string `json:"replay_metric,omitempty"`
+	// CaptureMetric is a counter of captures, and MemoryMetric a gauge of the bytes in use on the device.
+	CaptureMetric string `json:"capture_metric,omitempty"`
+	MemoryMetric  string `json:"memory_metric,omitempty"`
 }
 
 // An API is a way to ask a server for completions.
@@ -182,7 +187,7 @@ type Workload struct {
 	MaxTokens int      `json:"max_tokens"`
 	Repeat    int      `json:"repeat"`
 	Warmup    int      `json:"warmup,omitempty"` // repeats that count for tokens, but not for speed
-	// Concurrency, if over 1, is how many requests a server has in flight.
+	// Concurrency, if over 1, is the most requests that are in flight at once.
 	Concurrency int `json:"concurrency,omitempty"`
 
 	// Timed marks the workload of the triples. Any other runs in Processes legs for each arm.
@@ -191,12 +196,6 @@ type Workload struct {
 	BuiltInOnly bool `json:"built_in_only,omitempty"`
 	Logits      bool `json:"logits,omitempty"` // the arms' logits are compared too
 	Memory      bool `json:"memory,omitempty"` // device memory is sampled after each generation
-}
-
-// A Prompt has text, ids or both.
-type Prompt struct {
-	Text string  `json:"text,omitempty"`
-	IDs  []int32 `json:"ids,omitempty"`
 }
 
 // A Skip is a part of the battery that did not run.

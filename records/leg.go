@@ -27,6 +27,8 @@ type Leg struct {
 	Error string `json:"error,omitempty"`
 	// Interrupted says that it was spoiled by capbench being stopped, and not by any fault of the engine's.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// LeftOut says why the arm did only the first part of the workload, or none, through no fault of the engine's.
+	LeftOut string `json:"left_out,omitempty"`
 
 	Conditions *Conditions `json:"conditions,omitempty"`
 
@@ -90,11 +92,19 @@ type Generation struct {
 	// Forced confirms that the engine was fed the forced tokens. Tokens are still what it would have picked.
 	Forced      bool   `json:"forced,omitempty"`
 	MemoryBytes *int64 `json:"memory_bytes,omitempty"` // in use on the device afterwards
+	Captures    *int   `json:"captures,omitempty"`     // graphs captured during it; nil if unknown
+
+	// An engine echoes these where it honoured the request's or the prompt's key of the same name.
+	Concurrency int     `json:"concurrency,omitempty"`
+	MaxTokens   int     `json:"max_tokens,omitempty"`
+	Temperature float64 `json:"temperature,omitempty"`
+	Seed        int64   `json:"seed,omitempty"`
+	Model       string  `json:"model,omitempty"`
 
 	Notes map[string]string `json:"notes,omitempty"` // whatever else the engine wants recorded
 }
 
-// A Stream is when a server's answer arrived, in seconds since the leg's first request.
+// A Stream is when an answer arrived, in seconds since the leg's first request.
 type Stream struct {
 	Sent  float64 `json:"sent_s"`
 	First float64 `json:"first_s"`

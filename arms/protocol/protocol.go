@@ -30,6 +30,9 @@ type Request struct {
 	Repeat    int      `json:"repeat"`
 	Prompts   []Prompt `json:"prompts"`
 	Leg       int      `json:"leg"` // its place in the campaign, from 1
+	// Concurrency, if over 1, is the most prompts to have in flight. They start in order, each once a slot is free
+	// and its own Wait and After allow. An engine that does so echoes it in each result, and fills in Stream.
+	Concurrency int `json:"concurrency,omitempty"`
 
 	// Only untimed legs ask for the rest. An engine may ignore any of it, and that check then reads as unchecked.
 
@@ -48,6 +51,19 @@ type Prompt struct {
 	IDs  []int32 `json:"ids,omitempty"`
 	// Force has the token to feed after each step, whatever the engine picked there.
 	Force []int32 `json:"force,omitempty"`
+
+	// An engine that honours one of these echoes it in the result. Without the echo, the workload is unchecked.
+	MaxTokens   int     `json:"max_tokens,omitempty"`  // in place of the request's, and never more
+	Temperature float64 `json:"temperature,omitempty"` // 0 is greedy
+	Seed        int64   `json:"seed,omitempty"`        // of this prompt's draws
+	Model       string  `json:"model,omitempty"`       // another of the engine's models or adapters
+
+	// Cache allows a prefix cache, which must otherwise be off.
+	Cache bool `json:"cache,omitempty"`
+	// Wait holds the prompt back until all before it have ended, and After until the one before it has made so many
+	// tokens or has ended.
+	Wait  bool `json:"wait,omitempty"`
+	After int  `json:"after,omitempty"`
 }
 
 // A Dump asks for the tensors of one step of the first repeat, in the order computed, as float32 safetensors.

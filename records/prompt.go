@@ -1,0 +1,30 @@
+package records
+
+// A Prompt is one request of a workload. It has text, ids or both, or else the length of one to make up.
+type Prompt struct {
+	Text string  `json:"text,omitempty"`
+	IDs  []int32 `json:"ids,omitempty"`
+	// Length asks for a made-up prompt of so many tokens, and Variant picks which. A longer one of the same variant
+	// begins with the shorter.
+	Length  int `json:"length,omitempty"`
+	Variant int `json:"variant,omitempty"`
+
+	MaxTokens   int     `json:"max_tokens,omitempty"`  // in place of the workload's
+	Temperature float64 `json:"temperature,omitempty"` // 0 is greedy
+	Seed        int64   `json:"seed,omitempty"`        // of the draws, if there is a temperature
+	Model       string  `json:"model,omitempty"`       // another of the engine's models or adapters
+	Cache       bool    `json:"cache,omitempty"`       // the engine may use its prefix cache
+
+	// Under concurrency, prompts start in order as slots come free. Wait holds this one back until all before it
+	// have ended, and After until the one before it has made so many tokens.
+	Wait  bool `json:"wait,omitempty"`
+	After int  `json:"after,omitempty"`
+}
+
+// TokensFor returns how many tokens the workload asks for with one of its prompts.
+func (w *Workload) TokensFor(prompt int) int {
+	if prompt >= 0 && prompt < len(w.Prompts) && w.Prompts[prompt].MaxTokens > 0 {
+		return w.Prompts[prompt].MaxTokens
+	}
+	return w.MaxTokens
+}
