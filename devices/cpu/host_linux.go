@@ -1,19 +1,21 @@
 package cpu
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
 func processorName() string {
-	if name := lookUp("/proc/cpuinfo", "model name"); name != "" {
-		return strings.TrimLeft(name, "\t :")
+	if proc, err := procfs.NewDefaultFS(); err == nil {
+		if cores, _ := proc.CPUInfo(); len(cores) > 0 && cores[0].ModelName != "" {
+			return strings.TrimSpace(cores[0].ModelName)
+		}
 	}
 	return runtime.GOARCH
 }
@@ -27,38 +29,49 @@ func usableMemory() (int64, error) {
 	memory := int64(info.Totalram) * int64(info.Unit)
 	for _, path := range []string{
 		"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-		filepath.Join("/sys/fs/cgroup", lookUp("/proc/self/cgroup", "0::"), "memory.max"),
+		filepath.Join("/sys/fs/cgroup", controlGroup(), "memory.max"),
 	} {
-		if limit, err := strconv.ParseInt(lookUp(path, ""), 10, 64); err == nil {
+		if limit, err := strconv.ParseInt(setting(path), 10, 64); err == nil {
 			memory = min(memory, limit)
 		}
 	}
 	return memory, nil
 }
 
-func residentBytes() (int64, error) {
-	var size, resident int64
-	if _, err := fmt.Sscan(lookUp("/proc/self/statm", ""), &size, &resident); err != nil {
-		return 0, fmt.Errorf("reading /proc/self/statm: %w", err)
+// controlGroup returns this process's path in the unified hierarchy, or "".
+func controlGroup() string {
+	self, err := procfs.Self()
+	if err != nil {
+		return ""
 	}
-	return resident * int64(os.Getpagesize()), nil
+	groups, _ := self.Cgroups() // a kernel may be built without them
+	for _, group := range groups {
+		if group.HierarchyID == 0 {
+			return group.Path
+		}
+	}
+	return ""
+}
+
+func residentBytes() (int64, error) {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0, err
+	}
+	memory, err := self.Statm()
+	return int64(memory.ResidentBytes()), err
 }
 
 // preferHugePages saves address translations. It is only advice, so failure does not matter.
 func preferHugePages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }
 
 func hasHugePages() bool {
-	setting := lookUp("/sys/kernel/mm/transparent_hugepage/enabled", "")
-	return setting != "" && !strings.Contains(setting, "[never]")
+	enabled := setting("/sys/kernel/mm/transparent_hugepage/enabled")
+	return enabled != "" && !strings.Contains(enabled, "[never]")
 }
 
-// lookUp returns the rest of the first line of a file that starts with prefix, or "" if there is none.
-func lookUp(path, prefix string) string {
+// setting returns the value in one of the kernel's files, or "" if there is none.
+func setting(path string) string {
 	data, _ := os.ReadFile(path)
-	for line := range strings.Lines(string(data)) {
-		if rest, found := strings.CutPrefix(line, prefix); found {
-			return strings.TrimSpace(rest)
-		}
-	}
-	return ""
+	return strings.TrimSpace(string(data))
 }

@@ -155,19 +155,20 @@ func TestTheHostCountsOnlyOthersOnItsOwnCores(t *testing.T) {
 	root := t.TempDir()
 	const cpu, group = "sys/devices/system/cpu/", "sys/fs/cgroup/job/cpu.stat"
 	running := func(name, state string, core int) string {
-		return fmt.Sprintf("9 (%s) %s%s %d 0", name, state, strings.Repeat(" 0", 35), core)
+		return fmt.Sprintf("9 (%s) %s%s %d 0 0 0 0 0", name, state, strings.Repeat(" 0", 35), core)
 	}
 	writeAll(t, root, map[string]string{
-		"proc/self/status": "Name:\tcapbench\nCpus_allowed_list:\t0-1,3\n", "proc/self/cgroup": "0::/job\n", "proc/loadavg": "2.50 1.00 0.50 3/400 77\n",
+		"proc/7/status": "Name:\tcapbench\nCpus_allowed_list:\t0-1,3\n", "proc/7/cgroup": "0::/job\n", "proc/loadavg": "2.50 1.00 0.50 3/400 77\n",
 		"proc/stat":                           "cpu  9 9 9 9 9 9 9 9\ncpu0 100 0 0 0 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu2 0 0 0 0 0 0 0 0\ncpu3 0 0 0 0 0 0 0 0\nintr 5\n",
 		cpu + "cpu0/cpufreq/scaling_cur_freq": "800000", cpu + "cpu2/cpufreq/scaling_cur_freq": "5000000", cpu + "cpu3/cpufreq/scaling_cur_freq": "3400000",
 		cpu + "cpu0/cpufreq/scaling_governor": "powersave\n", cpu + "cpu0/thermal_throttle/package_throttle_total_time_ms": "1000",
 		"sys/class/hwmon/hwmon0/name": "nvme", "sys/class/hwmon/hwmon0/temp1_input": "30000",
 		"sys/class/hwmon/hwmon1/name": "k10temp", "sys/class/hwmon/hwmon1/temp1_input": "71500", group: "usage_usec 5\nthrottled_usec 1000000\n",
 		"proc/5000001/stat": running("a) S (b", "R", 3), "proc/5000001/comm": "make",
-		"proc/5000004/stat": "9 (kworker) R 0 0 0 0 0 2129984" + strings.Repeat(" 0", 31),
+		"proc/5000004/stat": "9 (kworker) R 0 0 0 0 0 2129984" + strings.Repeat(" 0", 35),
 		"proc/5000002/stat": running("elsewhere", "R", 2), "proc/5000003/stat": running("asleep", "S", 0),
 	})
+	testkit.Must(t, os.Symlink("7", filepath.Join(root, "proc/self")))
 	m, own := open(root, "cpu"), 10.0
 	m.host.ownSeconds = func() float64 { return own }
 	finish := m.Watch()

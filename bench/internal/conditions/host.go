@@ -2,21 +2,22 @@ package conditions
 
 import (
 	"cmp"
+	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/capbench/capbench/records"
 )
 
 const (
-	ticksPerSecond = 100      // the unit of /proc/stat on every architecture that capbench builds for
+	ticksPerSecond = 100      // how finely the kernel accounts for processor time
 	kernelThread   = 0x200000 // PF_KTHREAD: not something that a user can stop
 	// sampledCores bounds the files that a reading opens.
 	sampledCores = 8
@@ -27,6 +28,7 @@ const (
 // host reads the CPU's sensors and load on Linux.
 type host struct {
 	root       string
+	proc       procfs.FS
 	cores      map[int]bool // that this process, and so a leg, may run on
 	coreDirs   []string
 	hwmon      string
@@ -36,18 +38,20 @@ type host struct {
 }
 
 func openHost(root string) *host {
-	if text(root, "proc/stat") == "" {
+	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
+	if err != nil {
 		return nil
 	}
-	h := &host{root: root, cores: map[int]bool{}, ownSeconds: ownSeconds}
-	for span := range strings.SplitSeq(field(text(root, "proc/self/status"), "Cpus_allowed_list:"), ",") {
-		from, to, _ := strings.Cut(span, "-")
-		first, err := strconv.Atoi(from)
-		last, _ := strconv.Atoi(cmp.Or(to, from))
-		for core := first; err == nil && core <= min(last, 1<<13); core++ {
-			if h.cores[core] = true; len(h.coreDirs) < sampledCores {
-				h.coreDirs = append(h.coreDirs, filepath.Join(root, "sys/devices/system/cpu/cpu"+strconv.Itoa(core)))
-			}
+	self, err := proc.Self()
+	if err != nil {
+		return nil
+	}
+	h := &host{root: root, proc: proc, cores: map[int]bool{}, ownSeconds: ownSeconds}
+	status, _ := self.NewStatus() // without it, every core counts
+	for _, core := range status.CpusAllowedList {
+		h.cores[int(core)] = true
+		if len(h.coreDirs) < sampledCores {
+			h.coreDirs = append(h.coreDirs, filepath.Join(root, fmt.Sprint("sys/devices/system/cpu/cpu", core)))
 		}
 	}
 	for _, dir := range glob(root, "sys/class/hwmon/hwmon*") {
@@ -55,8 +59,10 @@ func openHost(root string) *host {
 			h.hwmon = dir
 		}
 	}
-	for _, group := range []string{field(text(root, "proc/self/cgroup"), "0::"), "", "cpu"} {
-		if path := filepath.Join(root, "sys/fs/cgroup", group, "cpu.stat"); h.quotaFile == "" && strings.Contains(text(path), "throttled_") {
+	groups, _ := self.Cgroups() // a kernel may be built without them
+	groups = slices.DeleteFunc(groups, func(group procfs.Cgroup) bool { return group.HierarchyID != 0 })
+	for _, group := range append(groups, procfs.Cgroup{}, procfs.Cgroup{Path: "cpu"}) {
+		if path := filepath.Join(root, "sys/fs/cgroup", group.Path, "cpu.stat"); h.quotaFile == "" && strings.Contains(text(path), "throttled_") {
 			h.quotaFile = path
 		}
 	}
@@ -98,15 +104,12 @@ type usage struct {
 
 func (h *host) usage() usage {
 	u := usage{own: h.ownSeconds()}
-	for line := range strings.Lines(text(h.root, "proc/stat")) {
-		if !strings.HasPrefix(line, "cpu") {
-			break
-		}
-		// cpuN user nice system idle iowait irq softirq steal
-		fields := strings.Fields(line)
-		if core, err := strconv.Atoi(fields[0][len("cpu"):]); err == nil && len(fields) > 8 && (h.cores[core] || len(h.cores) == 0) {
-			seconds := func(i int) float64 { return orZero(number(fields[i], ticksPerSecond)) }
-			u.cores, u.busy, u.stolen = u.cores+1, u.busy+seconds(1)+seconds(2)+seconds(3), u.stolen+seconds(8)
+	stat, _ := h.proc.Stat() // without it, nothing seems busy
+	for core, times := range stat.CPU {
+		if h.cores[int(core)] || len(h.cores) == 0 {
+			u.cores++
+			u.busy += times.User + times.Nice + times.System
+			u.stolen += times.Steal
 		}
 	}
 	return u
@@ -127,11 +130,13 @@ func (h *host) loadSince(before usage) *records.CPULoad {
 	if now.busy == 0 {
 		return nil
 	}
-	average, _, _ := strings.Cut(text(h.root, "proc/loadavg"), " ")
-	return &records.CPULoad{
-		Cores: now.cores, Average: orZero(number(average, 1)),
-		OtherSeconds: wholeTicks(now.busy - before.busy - (now.own - before.own)), StolenSeconds: wholeTicks(now.stolen - before.stolen),
+	load := &records.CPULoad{
+		Cores: now.cores, OtherSeconds: wholeTicks(now.busy - before.busy - (now.own - before.own)), StolenSeconds: wholeTicks(now.stolen - before.stolen),
 	}
+	if average, err := h.proc.LoadAvg(); err == nil {
+		load.Average = average.Load1
+	}
+	return load
 }
 
 func wholeTicks(seconds float64) float64 {
@@ -148,19 +153,10 @@ func (h *host) suspects(c *records.Conditions) []records.OtherProcess {
 	}
 	h.searched.Store(new(time.Now()))
 	running := map[int]int64{}
-	entries, _ := os.ReadDir(filepath.Join(h.root, "proc"))
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		// The name may hold anything. After it come the state, then 6 fields on the flags, and 36 on the core.
-		stat := text(h.root, "proc", entry.Name(), "stat")
-		if fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:]); len(fields) > 36 && fields[0] == "R" {
-			flags, _ := strconv.Atoi(fields[6])
-			if core, _ := strconv.Atoi(fields[36]); h.cores[core] && flags&kernelThread == 0 {
-				running[pid] = 0
-			}
+	all, _ := h.proc.AllProcs()
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil && stat.State == "R" && h.cores[int(stat.Processor)] && stat.Flags&kernelThread == 0 {
+			running[process.PID] = 0
 		}
 	}
 	return namedOthers(h.root, running)

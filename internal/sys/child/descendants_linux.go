@@ -1,41 +1,29 @@
 package child
 
 import (
-	"bytes"
-	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // A living process, as /proc describes it.
 type living struct {
+	proc               procfs.Proc
 	pid, parent, group int
-	started            uint64 // in ticks since boot
-}
-
-func describe(pid int) (p living, alive bool) {
-	const state, parent, group, started = 0, 1, 2, 19 // counted from the name, which may itself hold any character
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= started || fields[state] == "Z" {
-		return p, false
-	}
-	p.pid = pid
-	_, err := fmt.Sscan(fields[parent]+" "+fields[group]+" "+fields[started], &p.parent, &p.group, &p.started)
-	return p, err == nil
 }
 
 // youngerProcesses returns those that could descend from this one.
 func youngerProcesses() (younger []living) {
-	self, _ := describe(os.Getpid())
-	entries, _ := os.ReadDir("/proc") // without it, the process group must do
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if p, alive := describe(pid); alive && p.started >= self.started {
-				younger = append(younger, p)
-			}
+	var started uint64 // in ticks since boot
+	if self, err := procfs.NewProc(os.Getpid()); err == nil {
+		stat, _ := self.Stat() // without it, every process is looked at
+		started = stat.Starttime
+	}
+	all, _ := procfs.AllProcs() // without it, the process group must do
+	for _, proc := range all {
+		if stat, err := proc.Stat(); err == nil && stat.State != "Z" && stat.Starttime >= started {
+			younger = append(younger, living{proc, proc.PID, stat.PPID, stat.PGRP})
 		}
 	}
 	return younger
@@ -45,8 +33,8 @@ func (p living) belongs(group int, mark string) bool {
 	if p.group == group {
 		return true
 	}
-	variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.pid)) // another user's is unreadable, and not ours
-	return bytes.Contains(variables, []byte(mark))
+	variables, _ := p.proc.Environ() // another user's is unreadable, and not ours
+	return slices.Contains(variables, mark)
 }
 
 // survivors returns the processes that are in the group, or have the mark among their variables.
