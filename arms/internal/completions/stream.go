@@ -1,10 +1,7 @@
 package completions
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -77,20 +74,14 @@ func (c *Client) Complete(ctx context.Context, request Request) (*Answer, error)
 
 // readStream reads server-sent events.
 func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) error {
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, maxAnswerBytes)
-	for lines.Scan() {
+	source := &eventStream{body: stream}
+	for data, err := range source.events() {
 		arrived := time.Now()
-		field, data, _ := bytes.Cut(lines.Bytes(), []byte(":"))
-		if data = bytes.TrimSpace(data); string(field) != "data" && string(field) != "error" || len(data) == 0 {
-			continue
+		if said, reported := errors.AsType[reportedError](err); reported {
+			return fmt.Errorf("the server reported an error: %s", c.quote(string(said)))
 		}
-		if string(data) == "[DONE]" {
-			break
-		}
-		var failure struct{ Error any }
-		if string(field) == "error" || json.Unmarshal(data, &failure) == nil && failure.Error != nil {
-			return fmt.Errorf("the server reported an error: %s", c.quote(string(data)))
+		if err != nil {
+			return fmt.Errorf("the stream broke after %d tokens: %w", answer.Count, err)
 		}
 		next, err := c.api.parse(data)
 		if err != nil {
@@ -105,12 +96,10 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 		}
 	}
 	switch {
-	case lines.Err() != nil:
-		return fmt.Errorf("the stream broke after %d tokens: %w", answer.Count, lines.Err())
 	case answer.First.IsZero() && answer.Count == 0:
-		return errors.New("the server streamed no token: check that server.api is the one that it speaks")
+		return fmt.Errorf("the server streamed no token%s: check that server.api is the one that it speaks", c.ending(source))
 	case answer.Finish == "" && answer.Count < request.MaxTokens:
-		return fmt.Errorf("the stream ended after %d tokens of %d, with no reason given", answer.Count, request.MaxTokens)
+		return fmt.Errorf("the stream ended after %d tokens of %d, with no reason given%s", answer.Count, request.MaxTokens, c.ending(source))
 	}
 	return nil
 }
