@@ -13,6 +13,7 @@ import (
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/sys/child"
+	"github.com/capbench/capbench/internal/sys/scratch"
 	"github.com/capbench/capbench/internal/tracing"
 	"github.com/capbench/capbench/records"
 )
@@ -98,16 +99,13 @@ func (c Command) Processes(request protocol.Request) (processes []Process) {
 
 // Run implements [Runner].
 func (c Command) Run(ctx context.Context, request protocol.Request, log io.Writer) (whole Outcome, err error) {
-	dir, err := os.MkdirTemp("", "capbench-leg-")
+	folder, err := scratch.New("leg")
 	if err != nil {
 		return whole, err
 	}
-	defer os.RemoveAll(dir)
-	if dir, err = filepath.Abs(dir); err != nil { // the engine may have another working folder
-		return whole, err
-	}
+	defer folder.Remove()
 	for i, s := range c.shares(request) {
-		part, err := c.runShare(ctx, s, dir, log)
+		part, err := c.runShare(ctx, s, folder.Path, log)
 		for _, g := range part.Generations {
 			g.Repeat, g.Prompt = g.Repeat+s.firstRepeat, g.Prompt+s.firstPrompt
 			whole.Generations = append(whole.Generations, g)

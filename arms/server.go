@@ -119,7 +119,7 @@ func (s Server) Run(ctx context.Context, request protocol.Request, log io.Writer
 	alive, died := context.WithCancelCause(ctx)
 	defer died(nil)
 	go func() {
-		died(fmt.Errorf("the server ended before its work was done, with %w", cmp.Or(server.Wait(), errors.New("exit status 0"))))
+		died(fmt.Errorf("the server ended before its work was done, with %w", cmp.Or(server.Wait(), child.ErrNoFailure)))
 	}()
 	outcome, err := s.ask(alive, "http://127.0.0.1:"+port, request)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
+	"maps"
 	"path"
 	"path/filepath"
 	"strings"
@@ -15,6 +15,8 @@ import (
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/leglog"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/relay"
+	"github.com/capbench/capbench/internal/sys/child"
 	"github.com/capbench/capbench/records"
 )
 
@@ -111,7 +113,7 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 	}
 	r.entry.Legs = append(r.entry.Legs, *leg)
 	if spoiled != nil {
-		return leg, spoiledError(job, leg, spoiled, logPath, log.Tail())
+		return leg, r.spoiledError(job, leg, spoiled, logPath, log.Tail())
 	}
 	return leg, nil
 }
@@ -172,12 +174,22 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 	if job.counted != nil {
 		variables = job.counted.variables
 	}
+	failureFile := filepath.Join(r.scratch, "failure.json")
+	if job.arm.isBuiltIn() {
+		own := map[string]string{relay.Variable: failureFile}
+		maps.Copy(own, variables)
+		variables = own
+	}
 	runner := r.runner(job.arm, job.workload.Concurrency, variables)
 	defer r.watchConditions(job.arm, leg)()
 	began := time.Now()
 	outcome, err := runner.Run(ctx, request, log)
 	leg.Started, leg.Seconds = began.UTC(), time.Since(began).Seconds()
 	leg.Generations, leg.Replays = outcome.Generations, outcome.Replays
+	if failure := relay.ReadFailure(failureFile); failure != nil && err != nil {
+		fmt.Fprintln(log, "capbench: "+failure.Message)
+		return engineFailure{err, failure}
+	}
 	return err
 }
 
@@ -185,20 +197,27 @@ func (r *run) withTimeout(ctx context.Context) (context.Context, context.CancelF
 	return context.WithTimeoutCause(ctx, *r.spec.Timeout, fmt.Errorf("it hung, or needs more than the timeout of %v (--timeout)", *r.spec.Timeout))
 }
 
+// An engineFailure is the end of a built-in engine that said why it gave up.
+type engineFailure struct {
+	error
+	reason *relay.Failure
+}
+
+func (e engineFailure) Unwrap() error { return e.error }
+
 // spoiledError names the leg and its log. The built-in engine's own refusals keep their kind, and so their exit code.
-func spoiledError(job legJob, leg *records.Leg, cause error, logPath string, tail []string) error {
-	if exit, exited := errors.AsType[*exec.ExitError](cause); exited && job.arm.isBuiltIn() && len(tail) > 0 {
-		message := strings.TrimPrefix(tail[len(tail)-1], "capbench: ")
-		switch exit.ExitCode() {
-		case problem.ExitBadInput:
-			return problem.BadInput("%s", message)
-		case problem.ExitRefused:
-			return problem.Refused("%s", message)
-		}
+func (r *run) spoiledError(job legJob, leg *records.Leg, cause error, logPath string, tail []string) error {
+	if own, found := errors.AsType[engineFailure](cause); found && own.reason.ExitCode != problem.ExitIncomplete {
+		return &relay.Failure{Message: r.secrets.Hide(own.reason.Message), ExitCode: own.reason.ExitCode}
 	}
-	message := fmt.Sprintf("leg %d (%s) is spoiled: %s\nIts log is %s", leg.Number, job, leg.Error, logPath)
+	failure := &relay.Failure{
+		Message: fmt.Sprintf("leg %d (%s) is spoiled: %s\nIts log is %s", leg.Number, job, leg.Error, logPath), ExitCode: problem.ExitIncomplete,
+	}
 	if len(tail) > 0 {
-		message += ", which ends:\n  " + strings.Join(tail, "\n  ")
+		failure.Message += ", which ends:\n  " + strings.Join(tail, "\n  ")
 	}
-	return errors.New(message)
+	if child.EndedByItself(cause) {
+		failure.LastWords = strings.Join(tail, "\n")
+	}
+	return failure
 }

@@ -3,12 +3,11 @@ package bench
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/capbench/capbench/bench/verdict"
+	"github.com/capbench/capbench/internal/sys/scratch"
 	"github.com/capbench/capbench/records"
 )
 
@@ -40,16 +39,13 @@ func (p *Plan) carryOut(ctx context.Context, record *records.Writer, entry *reco
 		return nil, err
 	}
 	defer unlock()
-	scratch, err := os.MkdirTemp("", "capbench-")
+	folder, err := scratch.New("campaign")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
-	if scratch, err = filepath.Abs(scratch); err != nil {
-		return nil, err
-	}
+	defer folder.Remove()
 
-	r := &run{Plan: p, record: record, entry: entry, scratch: scratch, spelled: map[int32]bool{}, investigated: map[string]bool{}}
+	r := &run{Plan: p, record: record, entry: entry, scratch: folder.Path, spelled: map[int32]bool{}, investigated: map[string]bool{}}
 	if entry == nil {
 		started := time.Now().UTC()
 		r.entry = &records.Entry{ID: records.NewID(started), Campaign: p.Campaign}

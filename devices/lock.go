@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/capbench/capbench/internal/problem"
 )
 
@@ -26,11 +28,12 @@ const (
 // lock ends with Close or with the process.
 func Lock(ctx context.Context, dir, id string, waiting func(holder string)) (io.Closer, error) {
 	path := filepath.Join(dir, lockPrefix+url.PathEscape(id)+lockSuffix)
-	file, err := acquire(ctx, path, "set CAPBENCH_LOCK_DIR to a folder that you can write to", waiting)
+	lock, err := acquire(ctx, path, "set CAPBENCH_LOCK_DIR to a folder that you can write to", waiting)
 	if err != nil {
 		return nil, err
 	}
-	return sign(file), nil
+	lock.signed = sign(lock.file)
+	return lock, nil
 }
 
 // LockFile is [Lock] for a file that other programs lock too, with flock(1) or flock(2). It makes the file if it is
@@ -42,31 +45,52 @@ func LockFile(ctx context.Context, path string, waiting func(holder string)) (io
 			return nil, problem.BadInput("lock (--lock) is %s, which is named like the locks that capbench takes by itself: leave it out, or use another name", path)
 		}
 	}
-	file, err := acquire(ctx, path, "give lock (--lock) a file that you can read or make", waiting)
+	lock, err := acquire(ctx, path, "give lock (--lock) a file that you can read or make", waiting)
 	if err != nil {
 		return nil, err
 	}
-	return file, nil
+	return lock, nil
 }
 
-// acquire returns the file at path, locked.
-func acquire(ctx context.Context, path, remedy string, waiting func(string)) (*os.File, error) {
+// A sharedLock is a lock, with its file open beside it so that its holder can be written and read.
+type sharedLock struct {
+	*flock.Flock
+	file   *os.File
+	signed bool
+}
+
+func (l *sharedLock) Close() (err error) {
+	if l.signed {
+		err = l.file.Truncate(0)
+	}
+	return errors.Join(err, l.Flock.Close(), l.file.Close())
+}
+
+// isCurrent reports whether the file that was opened and locked is still the one at the path.
+func (l *sharedLock) isCurrent() bool {
+	locked := func(string) (fs.FileInfo, error) { return l.Stat() }
+	return isAt(l.file, l.Path(), locked) && isAt(l.file, l.Path(), os.Stat)
+}
+
+func acquire(ctx context.Context, path, remedy string, waiting func(string)) (*sharedLock, error) {
 	for told := false; ; {
 		// It is opened afresh each time, since whoever holds it may remove or replace it.
-		file, err := openShared(path)
+		file, access, err := openShared(path)
 		if err != nil {
 			return nil, problem.BadInput("cannot open the lock (%w): %s", err, remedy)
 		}
-		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		busy := errors.Is(err, syscall.EWOULDBLOCK)
-		if err == nil && isAt(file, path, os.Stat) || busy && !told && inherited(file) {
-			return file, nil
+		lock := &sharedLock{Flock: flock.New(path, flock.SetFlag(access|syscall.O_NONBLOCK)), file: file}
+		taken, err := lock.TryLock()
+		busy := !taken && err == nil
+		if taken && lock.isCurrent() || busy && !told && inherited(file) {
+			return lock, nil
 		}
 		if busy && !told {
 			waiting(holderOf(file) + " holds " + path)
 			told = true
 		}
-		if _ = file.Close(); err != nil && !busy {
+		_ = lock.Close()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, problem.BadInput("cannot lock %s (%w): its file system must support flock; %s", path, err, remedy)
 		}
 		select {
@@ -78,20 +102,21 @@ func acquire(ctx context.Context, path, remedy string, waiting func(string)) (*o
 }
 
 // openShared opens a file without changing it, or makes one that every user can lock.
-func openShared(path string) (*os.File, error) {
+func openShared(path string) (file *os.File, access int, err error) {
 	// Linux forbids a plain O_CREAT on another user's file in /tmp, even if it is writable.
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err == nil {
 		_ = file.Chmod(0o666) // whatever the umask; some file systems have no modes
 	}
 	if !errors.Is(err, fs.ErrExist) {
-		return file, err
+		return file, os.O_RDWR, err
 	}
 	// NFS locks only what is open for writing. Elsewhere reading is enough.
 	if file, err = os.OpenFile(path, os.O_RDWR|syscall.O_NONBLOCK, 0); err == nil {
-		return file, nil
+		return file, os.O_RDWR, nil
 	}
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return file, os.O_RDONLY, err
 }
 
 func isAt(file *os.File, path string, stat func(string) (fs.FileInfo, error)) bool {

@@ -1,9 +1,7 @@
 package devices
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -22,24 +20,20 @@ const (
 	maxSignatureBytes = 400
 )
 
-type signed struct{ *os.File }
-
 // sign writes who holds a locked file, unless the file might be anything but a lock of capbench's.
-func sign(file *os.File) io.Closer {
+func sign(file *os.File) (signed bool) {
 	var stat syscall.Stat_t
 	if syscall.Fstat(int(file.Fd()), &stat) != nil || stat.Nlink != 1 || !isAt(file, file.Name(), os.Lstat) || stat.Size > 0 && signature(file) == "" {
-		return file
+		return false
 	}
 	host, _ := os.Hostname()
 	line := fmt.Sprintf("%s%d, user %s, on %s since %s)\n", signaturePrefix, os.Getpid(), userName(strconv.Itoa(os.Getuid())), host, time.Now().Format("Jan 2 15:04 MST"))
 	if file.Truncate(0) != nil {
-		return file // it is read-only
+		return false // it is read-only
 	}
 	_, _ = file.WriteAt([]byte(line), 0) // the lock holds without it
-	return signed{file}
+	return true
 }
-
-func (s signed) Close() error { return errors.Join(s.Truncate(0), s.File.Close()) }
 
 func signature(file *os.File) string {
 	text := make([]byte, maxSignatureBytes+1)
@@ -64,7 +58,7 @@ func holderOf(file *os.File) string {
 	return fmt.Sprintf("%s (pid %s, user %s)", strings.TrimSpace(readText("/proc/"+pid+"/comm")), pid, userName(strconv.Itoa(int(stat.Uid))))
 }
 
-// lockingPID returns a process that has the file locked, or "" if none can be seen.
+// lockingPID returns a process that has the file locked, or "" if none can be seen. procfs has no reader of locks.
 func lockingPID(file *os.File) string {
 	// The descriptors come first: /proc/locks names the process that took a lock, and after "flock 9" that has ended.
 	for _, descriptor := range glob("/proc/[0-9]*/fd/*") {

@@ -81,6 +81,7 @@ func (w *Writer) locked(change func(*os.File) error) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
+// lock locks the very descriptor that is written through, which gofrs/flock cannot: SMB refuses a write through any other.
 func lock(file *os.File, how int) error {
 	for {
 		if err := unix.Flock(int(file.Fd()), how); !errors.Is(err, unix.EINTR) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/capbench/capbench/internal/sys/child"
+	"github.com/capbench/capbench/internal/sys/scratch"
 )
 
 //go:embed worker/*.py
@@ -21,12 +22,12 @@ var quiet = []string{"TT_LOGGER_LEVEL=warn", "LOGURU_LEVEL=WARNING", "TT_METAL_I
 type process struct {
 	*child.Process
 	commands, replies *os.File
-	scratch           *scratch
+	scratch           *scratch.Folder // holds the worker's source, and whatever ttnn leaves there
 }
 
 func startProcess(python string, on chip) (_ *process, err error) {
 	p := &process{}
-	if p.scratch, err = newScratch(); err != nil {
+	if p.scratch, err = scratch.New("ttnn"); err != nil {
 		return nil, fmt.Errorf("making a folder for the ttnn worker: %w", err)
 	}
 	defer func() {
@@ -34,7 +35,7 @@ func startProcess(python string, on chip) (_ *process, err error) {
 			err = fmt.Errorf("starting the ttnn worker: %w", errors.Join(err, p.end()))
 		}
 	}()
-	if err := os.CopyFS(p.scratch.path, workerSource); err != nil {
+	if err := os.CopyFS(p.scratch.Path, workerSource); err != nil {
 		return nil, err
 	}
 	theirs := make([]*os.File, 2) // descriptors 3 and 4
@@ -46,7 +47,7 @@ func startProcess(python string, on chip) (_ *process, err error) {
 		return nil, err
 	}
 	cmd := exec.Command(python, "-m", "worker")
-	cmd.Dir, cmd.ExtraFiles = p.scratch.path, theirs
+	cmd.Dir, cmd.ExtraFiles = p.scratch.Path, theirs
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr                                                       // stdout is for results
 	cmd.Env = slices.Concat(quiet, on.defaults, os.Environ(), on.settings, []string{"PYTHONSAFEPATH="}) // which would hide the worker
 	if p.Process, err = child.Start(cmd); err != nil {
@@ -61,7 +62,7 @@ func (p *process) end() error {
 		p.Stop()
 	}
 	closeAll([]*os.File{p.commands, p.replies})
-	return p.scratch.remove()
+	return p.scratch.Remove()
 }
 
 func closeAll(files []*os.File) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/scratch"
 	"github.com/capbench/capbench/internal/testkit"
 )
 
@@ -92,12 +93,11 @@ func TestAKilledLegLeavesNothingBehind(t *testing.T) {
 	t.Cleanup(func() { _ = leg.Process.Kill() })
 	eventually(t, "the worker hangs", func() bool { return exists(filepath.Join(r.notes, "hanging")) })
 
-	folder, longAgo := r.note(t, "hanging").Scratch, time.Now().Add(-time.Hour)
-	testkit.Must(t, os.Chtimes(folder, longAgo, longAgo))
+	folder := r.note(t, "hanging").Scratch
 	startAnother := func() {
-		another, err := newScratch()
+		another, err := scratch.New("ttnn")
 		testkit.Must(t, err)
-		testkit.Must(t, another.remove())
+		testkit.Must(t, another.Remove())
 	}
 	if startAnother(); !exists(folder) {
 		t.Fatal("the folder of a living worker was removed")

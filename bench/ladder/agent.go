@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/internal/sys/child"
 	"github.com/capbench/capbench/records"
 )
@@ -117,6 +118,8 @@ func (a *agent) claim(ctx context.Context, stamp string) (_ io.Closer, err error
 
 func (a *agent) campaignFile() string { return filepath.Join(a.dir, "campaign.yaml") }
 
+func (a *agent) failureFile() string { return filepath.Join(a.dir, "failure.json") }
+
 // latest returns the newest campaign in the cell's folder, or an empty one.
 func (a *agent) latest() *records.Entry {
 	if entries, _, _ := records.List(a.shipper.dir); len(entries) > 0 { // at first there is no record
@@ -154,17 +157,15 @@ func (a *agent) run(ctx context.Context, flags ...string) *attempt {
 		start, program = a.runJob, cmp.Or(expandHome(a.JobProgram), a.self)
 	}
 	// A campaign prints a line just before each leg, so the last leg is sent while the next one loads.
-	said, ending := &lastLines{}, false
-	said.each = func(line string) {
-		if a.shipper.ship(false) != nil {
+	said := &lastLines{each: func(line string) {
+		text, isStep := relay.ReadStep(line)
+		if a.shipper.ship(false) != nil || writeEvent(a.shipper.out, event{Said: text, Step: isStep}) != nil {
 			a.stop()
 		}
-		if ending = ending || isMessage(line); !ending { // the message goes into the cell's result
-			a.say(line)
-		}
-	}
+	}}
+	_ = os.Remove(a.failureFile()) // an agent that was killed may have left one
 	code, err := start(ctx, append([]string{program, "run", a.campaignFile(), "--record", a.shipper.dir}, flags...), said)
-	outcome := exited(code, said)
+	outcome := exited(code, relay.ReadFailure(a.failureFile()), said)
 	switch {
 	case ctx.Err() != nil && code != 0:
 		return &attempt{Message: cancelled}
@@ -178,7 +179,7 @@ func (a *agent) run(ctx context.Context, flags ...string) *attempt {
 
 func (a *agent) runHere(ctx context.Context, args []string, said *lastLines) (code int, err error) {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stderr = said
+	cmd.Stderr, cmd.Env = said, append(os.Environ(), relay.Variable+"="+a.failureFile())
 	process, err := child.Start(cmd)
 	if err != nil {
 		return -1, err

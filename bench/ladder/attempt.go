@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/records"
 )
 
@@ -16,35 +17,30 @@ type attempt struct {
 	Refused  bool   `json:"refused,omitempty"`
 	Rejected bool   `json:"rejected,omitempty"`
 	Message  string `json:"message,omitempty"`
+	// LastWords is the end of the log of an engine that gave up by itself. One that was not made for capbench has no
+	// other way to refuse a model.
+	LastWords string `json:"last_words,omitempty"`
 
 	entry *records.Entry
 }
 
-// exited describes the end of capbench run.
-func exited(code int, said *lastLines) *attempt {
-	own := said.hasMessage() // a crash or a shell may exit with the same codes
-	a := &attempt{Refused: own && code == problem.ExitRefused, Rejected: own && code == problem.ExitBadInput}
+// exited describes the end of capbench run. Only its own failure, which may be nil, makes a refusal: a crash or a shell
+// may exit with the same codes.
+func exited(code int, failure *relay.Failure, said *lastLines) *attempt {
 	switch {
-	case own:
-		a.Message = said.String()
+	case failure != nil:
+		return &attempt{
+			Refused: failure.ExitCode == problem.ExitRefused, Rejected: failure.ExitCode == problem.ExitBadInput,
+			Message: unindented(failure.Message), LastWords: unindented(failure.LastWords),
+		}
 	case code != 0 && code != problem.ExitFailed:
-		a.Message = strings.TrimSuffix(fmt.Sprintf("capbench run ended with exit code %d: %s", code, said), ": ")
+		return &attempt{Message: strings.TrimSuffix(fmt.Sprintf("capbench run ended with exit code %d: %s", code, said), ": ")}
 	}
-	return a
+	return &attempt{}
 }
 
 func (a *attempt) hasVerdict() bool {
 	return a.entry != nil && a.entry.Status() != records.Incomplete && a.entry.Superseded == nil
-}
-
-// lastWords returns the end of the log of an engine that gave up by itself. One that was not made for capbench has no
-// other way to refuse a model.
-func (a *attempt) lastWords() string {
-	cause, log, _ := strings.Cut(a.Message, "which ends:\n")
-	if !strings.Contains(cause, "exit status") { // it hung, or was killed
-		return ""
-	}
-	return log
 }
 
 // finishes reports whether running the cell again would be a waste. An undeclared refusal is worth another try,
@@ -65,8 +61,8 @@ func judge(cell *Cell, a *attempt) records.Cell {
 		result.Detail = fmt.Sprintf("declared unsupported for %q, but refused for another reason: %s", cell.Unsupported, a.Message)
 	case a.Refused:
 		result.Status, result.Detail = records.CellUnsupported, a.Message
-	case declared && !a.hasVerdict() && strings.Contains(folded(a.lastWords()), folded(cell.Unsupported)):
-		result.Status, result.Detail = records.CellUnsupported, a.lastWords()
+	case declared && !a.hasVerdict() && strings.Contains(folded(a.LastWords), folded(cell.Unsupported)):
+		result.Status, result.Detail = records.CellUnsupported, a.LastWords
 	case a.Rejected:
 		result.Detail = a.Message
 	case a.entry != nil && a.entry.Superseded != nil:
@@ -86,3 +82,11 @@ func judge(cell *Cell, a *attempt) records.Cell {
 }
 
 func folded(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
+
+func unindented(text string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, fmt.Sprintf("%.*s", maxLineBytes, strings.TrimSpace(line)))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -7,38 +7,41 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 )
 
-func TestOnlyCapbenchsOwnMessageMakesARefusal(t *testing.T) {
-	progress := strings.Repeat("[##--] leg 1/9\n", 100)
+func TestOnlyCapbenchsOwnFailureMakesARefusal(t *testing.T) {
+	progress := strings.Repeat("capbench-step> leg 1/9\n", 100)
 	for _, c := range []struct {
 		code         int
+		failure      *relay.Failure
 		said, detail string
 		want         records.CellStatus
 	}{
-		{3, progress + "capbench: experts are not implemented", "experts are not implemented", records.CellUnsupported},
-		{3, "capbench: warning: experts\n", "capbench run ended with exit code 3: warning: experts", records.CellIncomplete},
-		{2, "capbench: no such model\r\n", "no such model", records.CellFail},
-		{2, "panic: experts\n", "capbench run ended with exit code 2: panic: experts", records.CellIncomplete},
-		{4, "capbench: it hung; its log, which ends:\n  loading experts\n", "it hung; its log, which ends:\nloading experts", records.CellIncomplete},
-		{0, progress, "the record has no verdict for it", records.CellIncomplete},
+		{3, &relay.Failure{Message: "experts are not implemented", ExitCode: 3}, progress, "experts are not implemented", records.CellUnsupported},
+		{3, nil, "capbench: experts\r\n" + progress, "capbench run ended with exit code 3: capbench: experts", records.CellIncomplete},
+		{2, &relay.Failure{Message: "no such model", ExitCode: 2}, "", "no such model", records.CellFail},
+		{2, nil, "panic: experts\n", "capbench run ended with exit code 2: panic: experts", records.CellIncomplete},
+		{4, &relay.Failure{Message: "it hung:\n  loading experts", ExitCode: 4}, "", "it hung:\nloading experts", records.CellIncomplete},
+		{4, &relay.Failure{Message: "spoiled", ExitCode: 4, LastWords: "no experts"}, "", "no experts", records.CellUnsupported},
+		{0, nil, progress, "the record has no verdict for it", records.CellIncomplete},
 	} {
 		var said lastLines
 		for letter := range strings.SplitSeq(c.said, "") { // a pipe may split it anywhere
 			_, _ = io.WriteString(&said, letter)
 		}
-		if got := judge(&Cell{Host: &Host{}, Unsupported: "experts"}, exited(c.code, &said)); got.Status != c.want || got.Detail != c.detail {
+		if got := judge(&Cell{Host: &Host{}, Unsupported: "experts"}, exited(c.code, c.failure, &said)); got.Status != c.want || got.Detail != c.detail {
 			t.Errorf("exit code %d after %.40q gave %s: %q", c.code, c.said, got.Status, got.Detail)
 		}
 	}
 }
 
-func TestAFloodKeepsTheMessageInBoundedMemory(t *testing.T) {
+func TestAFloodKeepsItsEndInBoundedMemory(t *testing.T) {
 	var said lastLines
-	_, _ = io.WriteString(&said, "capbench: the cause\n"+strings.Repeat(strings.Repeat("x", 5*maxLineBytes)+"\n", 100)+"the end")
-	if got := said.String(); !strings.HasPrefix(got, "the cause\n") || !strings.HasSuffix(got, "\nthe end") || len(got) > keptLines*maxLineBytes {
+	_, _ = io.WriteString(&said, strings.Repeat(strings.Repeat("x", 5*maxLineBytes)+"\n", 100)+"the end")
+	if got := said.String(); !strings.HasSuffix(got, "\nthe end") || len(got) > keptLines*maxLineBytes {
 		t.Errorf("it kept %d bytes: %.40q", len(got), got)
 	}
 }

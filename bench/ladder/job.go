@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/capbench/capbench/internal/relay"
 )
 
 const (
@@ -81,8 +83,8 @@ func (j *job) clearEarlier() error {
 // script outlives Slurm's SIGTERM, since the job would end with it before the campaign had written its verdict.
 func (j *job) script(args []string) (string, error) {
 	workDir, err := os.Getwd()
-	return fmt.Sprintf("#!/bin/sh\ntrap : TERM\n(\ncd %s || exit 125\n%sexec %s >/dev/null\n)\ncode=$?\necho $code >%s\nexit $code\n",
-		quote(workDir), setupScript(j.JobSetup), quoteAll(args), quote(j.path(exitFile))), err
+	return fmt.Sprintf("#!/bin/sh\ntrap : TERM\n(\ncd %s || exit 125\n%sexport %s=%s\nexec %s >/dev/null\n)\ncode=$?\necho $code >%s\nexit $code\n",
+		quote(workDir), setupScript(j.JobSetup), relay.Variable, quote(j.failureFile()), quoteAll(args), quote(j.path(exitFile))), err
 }
 
 func (j *job) submit(args []string) error {

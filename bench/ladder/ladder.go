@@ -43,6 +43,8 @@ type Options struct {
 	// calls overlap.
 	Said  func(cell records.Cell, line string)
 	Ended func(cell records.Cell)
+	// Stepped, if set, is given the lines that announce a leg or a download, in place of Said.
+	Stepped func(cell records.Cell, step string)
 }
 
 // A climb is one call of [Run].
@@ -122,11 +124,15 @@ func lanesOf(cells []Cell) map[*Host][][]int {
 	return all
 }
 
-func (c *climb) tell(cell *Cell, line string) {
+func (c *climb) tell(cell *Cell, e event) {
 	c.telling.Lock()
 	defer c.telling.Unlock()
-	if c.Said != nil {
-		c.Said(cell.blank(), cell.Host.hideSecrets(line))
+	listener := c.Said
+	if e.Step && c.Stepped != nil {
+		listener = c.Stepped
+	}
+	if listener != nil {
+		listener(cell.blank(), cell.Host.hideSecrets(e.Said))
 	}
 }
 

@@ -2,17 +2,15 @@ package ladder
 
 import (
 	"bytes"
-	"slices"
 	"strings"
+
+	"github.com/capbench/capbench/internal/relay"
 )
 
 const (
 	maxLineBytes = 2000
 	keptLines    = 12
 )
-
-// errorPrefix starts the message with which capbench exits.
-const errorPrefix = "capbench: "
 
 // lastLines is a writer that keeps the end of a program's complaints, in bounded memory.
 type lastLines struct {
@@ -39,30 +37,13 @@ func (l *lastLines) endLine() {
 	if l.each != nil {
 		l.each(line)
 	}
-	switch {
-	case isMessage(line):
-		l.lines = []string{line} // what came before was only progress
-	case len(l.lines) < keptLines:
-		l.lines = append(l.lines, line)
-	case isMessage(l.lines[0]):
-		l.lines = append(slices.Delete(l.lines, 1, 2), line)
-	default:
-		l.lines = append(slices.Delete(l.lines, 0, 1), line)
+	if _, isStep := relay.ReadStep(line); !isStep {
+		l.lines = append(l.lines[max(0, len(l.lines)+1-keptLines):], line)
 	}
 }
 
-// String returns capbench's own message if there was one, or else the last lines. Call it after the last Write.
+// String returns the last lines. Call it after the last Write.
 func (l *lastLines) String() string {
 	l.endLine()
-	return strings.TrimPrefix(strings.Join(l.lines, "\n"), errorPrefix)
-}
-
-// hasMessage reports whether capbench gave a message of its own. Call it after the last Write.
-func (l *lastLines) hasMessage() bool {
-	l.endLine()
-	return len(l.lines) > 0 && isMessage(l.lines[0])
-}
-
-func isMessage(line string) bool {
-	return strings.HasPrefix(line, errorPrefix) && !strings.HasPrefix(line, errorPrefix+"warning")
+	return strings.Join(l.lines, "\n")
 }

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/capbench/capbench/internal/sys/scratch"
 	"github.com/capbench/capbench/records"
 )
 
@@ -94,11 +94,11 @@ func (v *visit) run(ctx context.Context, way route) error {
 	if err != nil {
 		return err
 	}
-	inbox, err := os.MkdirTemp("", "capbench-ladder-")
+	inbox, err := scratch.New("ladder")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(inbox)
+	defer inbox.Remove()
 
 	way.logins <- struct{}{}
 	loggedIn := make(chan struct{})
@@ -113,7 +113,7 @@ func (v *visit) run(ctx context.Context, way route) error {
 	}
 	heard := make(chan struct{})
 	go direct(ctx, agent, v.order(p), loggedIn, heard)
-	last, err := v.listen(agent, inbox, endLogin)
+	last, err := v.listen(agent, inbox.Path, endLogin)
 	close(heard)
 
 	switch {
@@ -122,13 +122,13 @@ func (v *visit) run(ctx context.Context, way route) error {
 		if last.End.Message == cancelled && ctx.Err() == nil {
 			last.End.Message = "capbench on the host was told to stop, as happens when a host shuts down"
 		}
-		if v.keep(inbox, last.End, false) {
+		if v.keep(inbox.Path, last.End, false) {
 			agent.send(forgetLine)
 		}
 	default:
 		_ = agent.stdout.Close()
 		if err = cmp.Or(err, agent.wait(), errors.New("capbench on the host ended without a result")); v.began {
-			v.keep(inbox, &attempt{Message: err.Error()}, true)
+			v.keep(inbox.Path, &attempt{Message: err.Error()}, true)
 		}
 		return err
 	}
@@ -175,7 +175,7 @@ func (v *visit) listen(agent *shell, inbox string, endLogin func()) (last event,
 			return false
 		}
 		if last.Said != "" {
-			v.tell(v.cell, last.Said)
+			v.tell(v.cell, last)
 		}
 		if last.File != "" {
 			v.began, err = true, receive(inbox, last)
@@ -191,7 +191,8 @@ func (v *visit) listen(agent *shell, inbox string, endLogin func()) (last event,
 // keep merges what arrived into the record, even from a host that was lost, and reports whether the host's own copy
 // is of no further use.
 func (v *visit) keep(inbox string, a *attempt, lost bool) (done bool) {
-	v.outcome, a.Message = a, v.cell.Host.hideSecrets(a.Message)
+	a.Message, a.LastWords = v.cell.Host.hideSecrets(a.Message), v.cell.Host.hideSecrets(a.LastWords)
+	v.outcome = a
 	entries, _, _ := records.List(inbox) // there may be nothing, and Merge reports any other trouble
 	for _, entry := range entries {
 		if entry.ID == a.ID || lost {
@@ -213,7 +214,7 @@ func (v *visit) keep(inbox string, a *attempt, lost bool) (done bool) {
 		*a = attempt{Message: "the record has other lines for campaign " + merged.Conflicts[0] + " than the host: run the ladder again"}
 	}
 	if saveErr := remember(v.record.Dir(), v.cell, a); saveErr != nil {
-		v.tell(v.cell, "cannot note the result, so the next run will ask the host for it: "+saveErr.Error())
+		v.tell(v.cell, event{Said: "cannot note the result, so the next run will ask the host for it: " + saveErr.Error()})
 		return false
 	}
 	return err == nil && (a.entry == nil || a.finishes(v.cell) || v.cell.Host.Slurm != nil) // a job is never resumed

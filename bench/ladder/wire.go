@@ -37,6 +37,7 @@ const (
 // An event is one line of an agent's output.
 type event struct {
 	Said string `json:"said,omitempty"`
+	Step bool   `json:"step,omitempty"` // Said announces a leg or a download
 	// Data goes on the end of File, which is a path in the cell's record.
 	File string `json:"file,omitempty"`
 	Data []byte `json:"data,omitempty"`

@@ -100,7 +100,7 @@ func (a *app) runLadder(ctx context.Context, self, path string, s *settings, f l
 		progress := &ladderProgress{progress: newProgress(a), total: len(cells)}
 		grid.Cells, err = ladder.Run(ctx, cells, record, ladder.Options{
 			Self: self, Builds: file.builds, AgentArgs: []string{"ladder", "--" + agentFlag}, Again: f.again,
-			Said: progress.said, Ended: progress.ended,
+			Said: progress.said, Stepped: progress.stepped, Ended: progress.ended,
 		})
 		progress.clear()
 	}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/capbench/capbench/internal/problem"
@@ -79,15 +78,14 @@ type ladderProgress struct {
 	done, total int
 }
 
-var campaignBar = regexp.MustCompile(`^\[[#-]+\] `)
+func cellLabel(cell records.Cell) string { return cell.Model + " on " + cell.Place() + ": " }
 
 func (p *ladderProgress) said(cell records.Cell, line string) {
-	label := cell.Model + " on " + cell.Place() + ": "
-	if bar := campaignBar.FindString(line); bar != "" {
-		p.show(float64(p.done)/float64(p.total), fmt.Sprintf("%d/%d cells", p.done, p.total), label+line[len(bar):])
-	} else {
-		p.Note(reports.Printable(label + line))
-	}
+	p.Note(reports.Printable(cellLabel(cell) + line))
+}
+
+func (p *ladderProgress) stepped(cell records.Cell, step string) {
+	p.show(float64(p.done)/float64(p.total), fmt.Sprintf("%d/%d cells", p.done, p.total), cellLabel(cell)+step)
 }
 
 func (p *ladderProgress) ended(cell records.Cell) {

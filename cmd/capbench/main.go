@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/reports"
 )
 
@@ -30,11 +31,12 @@ var errGateFailed = errors.New("a gate failed")
 type app struct {
 	args           []string
 	stdout, stderr io.Writer
+	parent         *relay.Parent // nil unless another capbench started this one
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	code := (&app{os.Args[1:], os.Stdout, os.Stderr}).execute(ctx)
+	code := (&app{args: os.Args[1:], stdout: os.Stdout, stderr: os.Stderr, parent: relay.FindParent(os.Stderr)}).execute(ctx)
 	stop()
 	os.Exit(code)
 }
@@ -64,11 +66,11 @@ func (a *app) execute(ctx context.Context) int {
 	if err != nil && !understood {
 		err = problem.BadInput("%s\nSee %s --help.", strings.TrimSpace(err.Error()), command.CommandPath())
 	}
-	if err != nil && !errors.Is(err, errGateFailed) {
-		a.note("capbench: " + err.Error())
-	}
 	if errors.Is(err, errGateFailed) {
 		return problem.ExitFailed
+	}
+	if err != nil && (a.parent == nil || a.parent.Fail(err) != nil) {
+		a.note("capbench: " + err.Error())
 	}
 	return problem.ExitCode(err)
 }

@@ -50,7 +50,7 @@ type output struct {
 func capbench(t testing.TB, args ...string) output {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	code := (&app{args, &stdout, &stderr}).execute(t.Context())
+	code := (&app{args: args, stdout: &stdout, stderr: &stderr}).execute(t.Context())
 	return output{code, stdout.String(), stderr.String()}
 }
 

@@ -75,6 +75,10 @@ func (p *progress) Leg(done, total int, next string) {
 }
 
 func (p *progress) show(share float64, count, doing string) {
+	if p.parent != nil {
+		p.parent.Step(count + "  " + reports.Printable(doing))
+		return
+	}
 	const cells = 24
 	filled := min(max(int(share*cells), 0), cells)
 	line := fmt.Sprintf("[%s%s] %s  %s", strings.Repeat("#", filled), strings.Repeat("-", cells-filled), count, reports.Printable(doing))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -58,4 +59,24 @@ func Nearest(word string, choices []string) string {
 		}
 	}
 	return nearest
+}
+
+type remedied struct {
+	error
+	remedy string
+}
+
+func (r remedied) Error() string { return r.error.Error() + ": " + r.remedy }
+
+func (r remedied) Unwrap() error { return r.error }
+
+// WithRemedy adds what to do about err to its message, in a way that [Cause] can take off again.
+func WithRemedy(err error, remedy string) error { return remedied{err, remedy} }
+
+// Cause returns err's message without its remedy, for a reader whom the remedy is not meant for.
+func Cause(err error) string {
+	if r, found := errors.AsType[remedied](err); found {
+		return strings.TrimSuffix(err.Error(), ": "+r.remedy)
+	}
+	return err.Error()
 }

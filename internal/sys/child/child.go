@@ -114,3 +114,12 @@ func Run(ctx context.Context, cmd *exec.Cmd) error {
 		return context.Cause(ctx)
 	}
 }
+
+// ErrNoFailure stands for the clean exit of a process that should have gone on.
+var ErrNoFailure = errors.New("exit status 0")
+
+// EndedByItself reports whether err is that of a process that exited, and was neither killed nor given up on.
+func EndedByItself(err error) bool {
+	exit, ended := errors.AsType[*exec.ExitError](err)
+	return ended && exit.Exited() || errors.Is(err, ErrNoFailure)
+}
