@@ -3,8 +3,10 @@ package models
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/models/internal/family"
 )
 
 // A Family is an architecture, named as config.json's model_type names it.
@@ -17,6 +19,16 @@ const (
 	Qwen3    Family = "qwen3"
 	Qwen3MoE Family = "qwen3_moe"
 )
+
+// traits returns the zero value for a family that is not implemented.
+func (f Family) traits() family.Family {
+	traits, _ := family.Named(string(f))
+	return traits
+}
+
+func (f Family) generatesWith(class string) bool {
+	return slices.Contains(f.traits().Architectures, class)
+}
 
 // A Config is the shape of a decoder-only transformer.
 type Config struct {
@@ -50,7 +62,7 @@ type RopeScaling struct {
 }
 
 // HasQKNorm reports whether each query and key head is normalised before it is rotated.
-func (c Config) HasQKNorm() bool { return c.Family == Qwen3 || c.Family == Qwen3MoE }
+func (c Config) HasQKNorm() bool { return c.Family.traits().QKNorm }
 
 // CheckRequest returns an error unless the model can continue prompt by maxTokens tokens.
 func (c Config) CheckRequest(prompt []int32, maxTokens int) error {
@@ -111,7 +123,7 @@ func (c Config) validate() error {
 		{"num_hidden_layers", c.Layers, 512}, {"num_attention_heads", c.Heads, 1024}, {"num_key_value_heads", c.KVHeads, 1024},
 		{"head_dim", c.HeadSize, 1024}, {"max_position_embeddings", c.Context, 1 << 30},
 	}
-	if c.Family == Qwen3MoE {
+	if c.Family.traits().Mixture {
 		bounds = append(bounds, bound{"num_experts", c.Experts, 512}, bound{"num_experts_per_tok", c.ActiveExperts, c.Experts})
 	}
 	for _, b := range bounds {

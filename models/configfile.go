@@ -9,23 +9,13 @@ import (
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/sys/textfile"
+	"github.com/capbench/capbench/models/internal/family"
 )
 
 const (
 	configName     = "config.json"
 	maxConfigBytes = 1 << 20
 )
-
-// familyDefaults holds what transformers assumes for keys that a config.json leaves out.
-var familyDefaults = map[Family]struct {
-	architecture              string
-	context, headSize, window int
-}{
-	Llama:    {"LlamaForCausalLM", 2048, 0, 0},
-	Mistral:  {"MistralForCausalLM", 131072, 0, 4096},
-	Qwen3:    {"Qwen3ForCausalLM", 32768, 128, 4096},
-	Qwen3MoE: {"Qwen3MoeForCausalLM", 32768, 0, 4096},
-}
 
 // configFile is config.json, with the keys of both transformers 4 and 5.
 type configFile struct {
@@ -93,12 +83,12 @@ func readConfig(path string) (Config, error) {
 }
 
 func parseConfig(data []byte) (Config, error) {
-	family, err := parseFamily(data)
+	name, err := parseFamily(data)
 	if err != nil {
 		return Config{}, err
 	}
-	defaults := familyDefaults[family]
-	file := configFile{Context: defaults.context, Window: &defaults.window, NormEps: 1e-6, RopeTheta: 1e4, Activation: "silu"}
+	defaults := name.traits()
+	file := configFile{Context: defaults.Context, Window: &defaults.Window, NormEps: 1e-6, RopeTheta: 1e4, Activation: "silu"}
 	if err := textfile.DecodeJSON(data, &file); err != nil {
 		return Config{}, err
 	}
@@ -121,11 +111,11 @@ func parseFamily(data []byte) (Family, error) {
 	if err := textfile.DecodeJSON(data, &file); err != nil {
 		return "", err
 	}
-	switch _, known := familyDefaults[file.ModelType]; {
+	switch _, known := family.Named(string(file.ModelType)); {
 	case file.ModelType == "":
 		return "", errors.New("model_type is missing")
 	case !known:
-		return "", problem.Refused("architecture %q is not implemented (only llama, mistral, qwen3 and qwen3_moe are)", file.ModelType)
+		return "", problem.Refused("architecture %q is not implemented (only %s are)", file.ModelType, family.Names())
 	case file.Quantized != nil:
 		return "", problem.Refused("quantization_config (%q) is not implemented: weights must be BF16", file.Quantized.Method)
 	case file.MLXQuantized != nil:
@@ -146,7 +136,7 @@ func (f *configFile) unimplemented() string {
 		}
 	}
 	switch rope := f.rope(); {
-	case len(f.Architectures) > 0 && !slices.Contains(f.Architectures, familyDefaults[f.ModelType].architecture):
+	case len(f.Architectures) > 0 && !slices.ContainsFunc(f.Architectures, f.ModelType.generatesWith):
 		return fmt.Sprintf("architecture %q", f.Architectures[0])
 	case f.AttentionBias:
 		return "attention_bias"
@@ -172,14 +162,14 @@ func (f *configFile) config() Config {
 		KVHeads: *cmp.Or(f.KVHeads, &f.Heads), Context: f.Context, NormEps: f.NormEps, TiedHead: f.TiedHead,
 		RopeTheta: cmp.Or(f.rope().Theta, cmp.Or(f.RopeParameters, &ropeFile{}).Theta, f.RopeTheta),
 	}
-	c.HeadSize = *cmp.Or(f.HeadSize, new(cmp.Or(familyDefaults[c.Family].headSize, c.Hidden/max(c.Heads, 1))))
+	c.HeadSize = *cmp.Or(f.HeadSize, new(cmp.Or(c.Family.traits().HeadSize, c.Hidden/max(c.Heads, 1))))
 	if rope := f.rope(); rope.kind() == "llama3" {
 		c.RopeScaling = &RopeScaling{rope.Factor, rope.LowFreqFactor, rope.HighFreqFactor, rope.OriginalContext}
 	}
-	if f.Window != nil && (c.Family == Mistral || f.UseWindow || slices.Contains(f.LayerTypes, "sliding_attention")) {
+	if f.Window != nil && (c.Family.traits().AlwaysSlides || f.UseWindow || slices.Contains(f.LayerTypes, "sliding_attention")) {
 		c.Window = *f.Window
 	}
-	if c.Family == Qwen3MoE {
+	if c.Family.traits().Mixture {
 		c.MLP, c.Experts = f.ExpertMLP, cmp.Or(f.Experts, f.LocalExperts)
 		c.ActiveExperts, c.NormalizeRouting = f.ActiveExperts, f.NormalizeRouting
 	}
@@ -189,7 +179,7 @@ func (f *configFile) config() Config {
 // presetJSON writes a seeded model's config.json, which has neither a window nor RoPE scaling.
 func presetJSON(c Config) ([]byte, error) {
 	file := configFile{
-		ModelType: c.Family, Architectures: []string{familyDefaults[c.Family].architecture}, TorchDType: "bfloat16",
+		ModelType: c.Family, Architectures: c.Family.traits().Architectures[:1], TorchDType: "bfloat16",
 		Vocabulary: c.Vocabulary, Hidden: c.Hidden, MLP: c.MLP, Layers: c.Layers, Heads: c.Heads, KVHeads: &c.KVHeads,
 		HeadSize: &c.HeadSize, Context: c.Context, NormEps: c.NormEps, TiedHead: c.TiedHead, Activation: "silu",
 		RopeTheta: c.RopeTheta, Experts: c.Experts, ActiveExperts: c.ActiveExperts, NormalizeRouting: c.NormalizeRouting,

@@ -3,14 +3,18 @@ package models
 import (
 	"fmt"
 
-	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/safetensors"
 )
 
-// A Tensor is a vector or a row-major matrix of BF16 weights. A matrix has a row for each output.
+// A WeightType is one way to store weights. Its String is the name that GGUF gives it, and its zero value is BF16.
+type WeightType = quant.Type
+
+// A Tensor is a vector or a row-major matrix of weights. A matrix has a row for each output.
 type Tensor struct {
 	Name  string // as in a Hugging Face checkpoint
 	Shape []int
+	Type  WeightType
 
 	// Data holds the values, read-only and valid until the model is closed. It is nil where Seed gives them.
 	Data []byte
@@ -29,11 +33,11 @@ func (t *Tensor) Unload() {
 
 // Bytes returns the size of the tensor's values.
 func (t *Tensor) Bytes() int64 {
-	size := int64(bf16.Size)
+	values := 1
 	for _, extent := range t.Shape {
-		size *= int64(extent)
+		values *= extent
 	}
-	return size
+	return int64(t.Type.Size(values))
 }
 
 // Weights are a model's tensors by role.

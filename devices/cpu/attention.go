@@ -12,14 +12,14 @@ type attention struct {
 	op.Attend
 	machine                        *machine
 	qkv, rotary, keys, values, out []float32
-	queryNorm, keyNorm             []byte
+	queryNorm, keyNorm             matrix
 	position                       *int32 // read when a task runs, never when the operation is compiled
 }
 
 func (m *machine) attend(o op.Attend) []phase {
 	a := &attention{
 		Attend: o, machine: m, qkv: m.floats(o.QKV), rotary: m.floats(o.Rotary), keys: m.floats(o.Keys), values: m.floats(o.Values),
-		out: m.floats(o.Out), queryNorm: m.bytes(o.QueryNorm), keyNorm: m.bytes(o.KeyNorm), position: &mapped.As[int32](m.bytes(o.Position))[0],
+		out: m.floats(o.Out), queryNorm: m.matrix(o.QueryNorm), keyNorm: m.matrix(o.KeyNorm), position: &mapped.As[int32](m.bytes(o.Position))[0],
 	}
 	if o.Batch > 1 {
 		return []phase{{o.Batch, a.store}, {o.Heads * o.Batch, func(w *worker, task int) { a.attend(w, task%o.Batch, task/o.Batch) }}}
@@ -47,8 +47,8 @@ func (a *attention) store(w *worker, token int) {
 	}
 }
 
-func (a *attention) rotate(w *worker, out, x []float32, norm []byte, position int) {
-	if norm != nil {
+func (a *attention) rotate(w *worker, out, x []float32, norm matrix, position int) {
+	if norm.IsSet() {
 		a.machine.rmsNorm(w, out, x, norm, a.Eps)
 		x = out
 	}

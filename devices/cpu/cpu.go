@@ -12,10 +12,13 @@ import (
 	"github.com/capbench/capbench/devices/cpu/internal/simd"
 	"github.com/capbench/capbench/internal/engine/forward"
 	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/problem"
 )
 
 var traits = op.Traits{
+	Ops:      []op.Op{op.Embed{}, op.Project{}, op.Attend{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}},
+	Types:    quant.All(),
 	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024, MaxBatchHeadSize: 1024,
 	SweepBytes:       256 << 20,
 	AttentionScratch: func(_, _ int) int64 { return 0 },

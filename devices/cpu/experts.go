@@ -35,11 +35,11 @@ func (m *machine) route(o op.Route) []phase {
 }
 
 func (m *machine) mix(o op.Mix) []phase {
-	x, out, width, rows := m.floats(o.In.X), m.floats(o.Out), o.In.Width, o.In.Rows(o.Downs[0])
+	x, out, width, rows := m.floats(o.In.X), m.floats(o.Out), o.In.Width, o.Downs[0].Rows
 	downs, choices := m.matrices(o.Downs), mapped.As[op.Choice](m.bytes(o.Choices))
-	return []phase{m.overRows(rows, o.In, func(w *worker, first, end int) {
+	return []phase{m.overRows(rows, o.Downs[0].RowBytes(), o.In.Batch, func(w *worker, first, end int) {
 		for i, choice := range choices[:o.In.Batch*o.Active] {
-			m.multiplyAdd(w, row(out, i/o.Active, rows)[first:], 0, weightRows(downs[choice.Expert], first, end, width), row(x, i, width), width)
+			m.multiplyAdd(w, row(out, i/o.Active, rows)[first:], 0, downs[choice.Expert].rows(first, end), row(x, i, width))
 		}
 	})}
 }

@@ -65,6 +65,14 @@ func (m *machine) Write(dst op.Span, src []byte) error {
 	return nil
 }
 
+func (m *machine) Zero(dst op.Span) error {
+	if m.pool == nil {
+		return errClosed
+	}
+	clear(m.bytes(dst))
+	return nil
+}
+
 func (m *machine) Read(dst []byte, src op.Span) error {
 	if m.pool == nil {
 		return errClosed

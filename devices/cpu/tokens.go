@@ -9,22 +9,20 @@ import (
 )
 
 func (m *machine) embed(o op.Embed) []phase {
-	table, tokens, out := m.bytes(o.Table), mapped.As[int32](m.bytes(o.Tokens)), m.floats(o.Out)
+	table, tokens, out := m.matrix(o.Table), mapped.As[int32](m.bytes(o.Tokens)), m.floats(o.Out)
 	return []phase{{o.Batch, func(_ *worker, t int) {
-		for i := range o.Width {
-			out[t*o.Width+i] = bf16.At(table, int(tokens[t])*o.Width+i)
-		}
+		table.Type.Decode(row(out, t, table.Width), row(table.data, int(tokens[t]), table.RowBytes()))
 	}}}
 }
 
 func (m *machine) head(o op.Head) []phase {
 	x, phases := m.input(o.In)
-	weights, logits, unrounded := m.bytes(o.Weights), m.floats(o.Logits), m.floats(o.Unrounded)
-	candidates, rows := mapped.As[op.Candidate](m.bytes(o.Candidates)), o.In.Rows(o.Weights)
+	weights, logits, unrounded := m.matrix(o.Weights), m.floats(o.Logits), m.floats(o.Unrounded)
+	candidates, rows := mapped.As[op.Candidate](m.bytes(o.Candidates)), o.Weights.Rows
 	return append(phases, phase{ceilDiv(rows, traits.CandidateRows), func(_ *worker, task int) {
 		first, end := task*traits.CandidateRows, min((task+1)*traits.CandidateRows, rows)
 		block := logits[first:end]
-		m.kernels.Multiply(block, 0, weightRows(weights, first, end, o.In.Width), x, o.In.Width)
+		m.multiply(block, 0, weights.rows(first, end), x)
 		if o.Unrounded.IsSet() {
 			for i, logit := range block {
 				unrounded[first+i], block[i] = logit, bf16.Round(logit)

@@ -74,5 +74,5 @@ func (s *session) Leak(size int64) error {
 }
 
 func (s *session) Poison() error {
-	return s.machine.Write(s.values[0], bytes.Repeat([]byte{0xff}, op.Word)) // NaN in either cache format
+	return s.machine.Write(s.states[0].values, bytes.Repeat([]byte{0xff}, op.Word)) // NaN in either cache format
 }

@@ -23,8 +23,7 @@ type buffers struct {
 	unrounded  op.Span
 	candidates op.Span
 	taps       op.Span
-	keys       []op.Span // for each layer
-	values     []op.Span
+	states     []layerState
 
 	batch int
 	size  int64
@@ -32,7 +31,7 @@ type buffers struct {
 }
 
 func newBuffers(c models.Config, options devices.Options, traits op.Traits) *buffers {
-	b := &buffers{batch: min(traits.Batch(c.HeadSize), options.Positions), keys: make([]op.Span, c.Layers), values: make([]op.Span, c.Layers)}
+	b := &buffers{batch: min(traits.Batch(c.HeadSize), options.Positions), states: make([]layerState, c.Layers)}
 	add := func(span *op.Span, count, elementSize int) {
 		*span = op.Span{Offset: b.size, Size: int64(count) * int64(elementSize)}
 		b.size += op.Align(span.Size)
@@ -61,8 +60,8 @@ func newBuffers(c models.Config, options devices.Options, traits op.Traits) *buf
 		add(&b.taps, c.Hidden+c.Layers*(qkv+queries+c.Experts+gated+2*c.Hidden), op.Word)
 	}
 	for layer := range c.Layers {
-		add(&b.keys[layer], c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
-		add(&b.values[layer], c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
+		add(&b.states[layer].keys, c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
+		add(&b.states[layer].values, c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
 	}
 	return b
 }

@@ -3,6 +3,7 @@ package forward
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/op"
@@ -20,7 +21,8 @@ type Device struct {
 // Info describes the device.
 func (d *Device) Info() devices.Info { return d.About }
 
-// Check refuses a model whose shape the kernels cannot take, or that is larger than the device.
+// Check refuses a model that needs a kernel which the device lacks, whose shape the kernels cannot take,
+// or that is larger than the device.
 func (d *Device) Check(model *models.Model, options devices.Options) error {
 	c := model.Config
 	if options.Positions < 1 {
@@ -38,12 +40,32 @@ func (d *Device) Check(model *models.Model, options devices.Options) error {
 				model.Name, size.key, size.value, d.Traits.Multiple, d.About.Name)
 		}
 	}
-	weights, working := model.Weights.Bytes(), newBuffers(c, options, d.Traits).size
+	n := newNetwork(model, options, d.Traits)
+	if lacking := d.lacks(&n); lacking != "" {
+		return problem.Refused("%s needs %s, which is not implemented on %s: use --device cpu", model.Name, lacking, d.About.Name)
+	}
+	weights, working := model.Weights.Bytes(), n.size
 	if weights+working > d.About.Memory {
 		return problem.BadInput("%s is too large for %s, which has %s: it needs %s for weights and %s for %d positions; choose a smaller model, fewer tokens or another device",
 			model.Name, d.About.Name, gigabytes(d.About.Memory), gigabytes(weights), gigabytes(working), options.Positions)
 	}
 	return nil
+}
+
+// lacks names a weight type or an operation that the network needs and the device has no kernel for, or returns "".
+func (d *Device) lacks(n *network) string {
+	for _, tensor := range n.weights.All() {
+		if !slices.Contains(d.Traits.Types, tensor.Type) {
+			return fmt.Sprintf("weight type %s (for %s)", tensor.Type, tensor.Name)
+		}
+	}
+	p := n.layers(1, n.state, n.state)
+	for _, o := range append(p.ops, p.head(), n.pick()) {
+		if !d.Traits.Runs(o) {
+			return "the operation " + op.Name(o)
+		}
+	}
+	return ""
 }
 
 // Open loads the model onto a new machine.

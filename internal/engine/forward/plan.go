@@ -3,6 +3,7 @@ package forward
 import (
 	"fmt"
 
+	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/models"
 )
@@ -12,8 +13,16 @@ type network struct {
 	*buffers
 	config    models.Config
 	weights   *models.Weights
-	placed    map[*models.Tensor]op.Span
+	placed    map[*models.Tensor]op.Matrix
 	positions int
+}
+
+// newNetwork lays a model out. Operations can be planned on it at once, and run once it has its memory.
+func newNetwork(model *models.Model, options devices.Options, traits op.Traits) network {
+	return network{
+		buffers: newBuffers(model.Config, options, traits), config: model.Config, weights: model.Weights,
+		placed: map[*models.Tensor]op.Matrix{}, positions: options.Positions,
+	}
 }
 
 // A plan is the operations that take a batch of tokens through the layers.
@@ -32,10 +41,10 @@ type tap struct {
 
 // layers plans the forward of count tokens up to the head. The inputs come from state, laid out as op.State.
 func (n *network) layers(count int, tokenState, positionState op.Span) *plan {
-	p, c := &plan{network: n, count: count}, n.config
+	p := &plan{network: n, count: count}
 	p.add(op.Embed{
 		Table: n.placed[n.weights.Embedding], Tokens: tokenState.Slice(op.TokenOffset, int64(count)*op.Word),
-		Out: n.residual, Width: c.Hidden, Batch: count,
+		Out: n.residual, Batch: count,
 	}, "embedding", n.residual)
 	for i, layer := range n.weights.Layers {
 		prefix := fmt.Sprintf("layers.%d.", i)
@@ -48,27 +57,27 @@ func (n *network) layers(count int, tokenState, positionState op.Span) *plan {
 func (p *plan) attention(prefix string, index int, position op.Span) {
 	c, layer := p.config, p.weights.Layers[index]
 	p.add(op.Project{
-		In: p.normalized(layer.AttentionNorm), Weights: p.spans(layer.Query, layer.Key, layer.Value), Out: p.qkv,
+		In: p.normalized(layer.AttentionNorm), Weights: p.matrices(layer.Query, layer.Key, layer.Value), Out: p.qkv,
 	}, prefix+"qkv_proj", p.qkv)
 	p.add(op.Attend{
 		QKV: p.qkv, QueryNorm: p.placed[layer.QueryNorm], KeyNorm: p.placed[layer.KeyNorm], Rotary: p.rotary,
-		Keys: p.keys[index], Values: p.values[index], Position: position, Scratch: p.scratch, Out: p.attended,
+		Keys: p.states[index].keys, Values: p.states[index].values, Position: position, Scratch: p.scratch, Out: p.attended,
 		Eps: float32(c.NormEps), Heads: c.Heads, KVHeads: c.KVHeads, HeadSize: c.HeadSize, Positions: p.positions, Batch: p.count,
 	}, prefix+"attention", p.attended)
 	p.add(op.Project{
 		In:      op.Input{X: p.attended, Width: c.Heads * c.HeadSize, Batch: p.count},
-		Weights: p.spans(layer.Output), Out: p.residual,
+		Weights: p.matrices(layer.Output), Out: p.residual,
 	}, prefix+"o_proj", p.residual)
 }
 
 func (p *plan) mlp(prefix string, layer models.Layer) {
 	c, in := p.config, p.normalized(layer.MLPNorm)
-	var gates, ups, downs []op.Span
+	var gates, ups, downs []op.Matrix
 	for _, mlp := range layer.MLPs {
 		gates, ups, downs = append(gates, p.placed[mlp.Gate]), append(ups, p.placed[mlp.Up]), append(downs, p.placed[mlp.Down])
 	}
 	if layer.Router != nil {
-		p.add(op.Project{In: in, Weights: p.spans(layer.Router), Out: p.routing}, prefix+"router", p.routing)
+		p.add(op.Project{In: in, Weights: p.matrices(layer.Router), Out: p.routing}, prefix+"router", p.routing)
 		p.ops = append(p.ops, op.Route{
 			Logits: p.routing, Choices: p.choices, Experts: c.Experts, Active: c.ActiveExperts, Batch: p.count, Normalize: c.NormalizeRouting,
 		})
@@ -116,10 +125,10 @@ func (n *network) lastRow(activations op.Span, count int) op.Span {
 	return activations.Slice(int64(count-1)*size, size)
 }
 
-func (n *network) spans(tensors ...*models.Tensor) []op.Span {
-	spans := make([]op.Span, len(tensors))
+func (n *network) matrices(tensors ...*models.Tensor) []op.Matrix {
+	matrices := make([]op.Matrix, len(tensors))
 	for i, tensor := range tensors {
-		spans[i] = n.placed[tensor]
+		matrices[i] = n.placed[tensor]
 	}
-	return spans
+	return matrices
 }

@@ -28,16 +28,13 @@ type session struct {
 type batchPrograms struct{ layers, finish op.Program }
 
 func newSession(machine op.Machine, traits op.Traits, model *models.Model, options devices.Options) (*session, error) {
-	s := &session{machine: machine, batches: map[int]batchPrograms{}, minBatch: traits.MinBatch, next: -1, network: network{
-		buffers: newBuffers(model.Config, options, traits), config: model.Config, weights: model.Weights,
-		placed: map[*models.Tensor]op.Span{}, positions: options.Positions,
-	}}
+	s := &session{machine: machine, batches: map[int]batchPrograms{}, minBatch: traits.MinBatch, next: -1, network: newNetwork(model, options, traits)}
 	spans, err := machine.Load(model.Weights.All())
 	if err != nil {
 		return nil, err
 	}
 	for i, tensor := range model.Weights.All() {
-		s.placed[tensor] = spans[i]
+		s.placed[tensor] = op.MatrixOf(tensor, spans[i])
 	}
 	if err := s.allocate(machine); err != nil {
 		return nil, err
@@ -67,6 +64,9 @@ func (s *session) Prefill(prompt []int32) error {
 	}
 	if len(prompt) > s.positions {
 		return s.outOfPositions(len(prompt) - 1)
+	}
+	if err := s.reset(); err != nil {
+		return err
 	}
 	var programs batchPrograms
 	for start := 0; start < len(prompt); {

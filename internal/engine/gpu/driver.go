@@ -5,6 +5,7 @@ import (
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/forward"
 	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
 )
 
 // An Address is a place in device memory.
@@ -66,6 +67,7 @@ func newDevice(info devices.Info, open func() (Driver, error), kernels []Kernel,
 	return &forward.Device{
 		About: info,
 		Traits: op.Traits{
+			Ops: supportedOps(), Types: []quant.Type{quant.BF16},
 			MaxBatch: batch, MaxBatchHeadSize: maxBatchHeadSize, MinBatch: minBatch, RoundsBatches: true,
 			CacheElement: 2, CandidateRows: block / warp * teamRows, Multiple: chunk,
 			MaxHeadSize: maxHeadSize, SweepBytes: 2 << 30, AttentionScratch: attentionScratch,

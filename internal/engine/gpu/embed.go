@@ -12,6 +12,6 @@ var embedKernel = entry[embedArgs]{name: "embed", threads: block}
 func embedOperator() operator { return newOperator("embed", (*machine).embed, embedKernel.kernel()) }
 
 func (m *machine) embed(o op.Embed) ([]Launch, error) {
-	args := embedArgs{m.address(o.Table), m.address(o.Tokens), m.address(o.Out), int32(o.Width / chunk)}
-	return embedKernel.launch(ceilDiv(o.Width/chunk, block), o.Batch, args), nil
+	args := embedArgs{m.address(o.Table.Span), m.address(o.Tokens), m.address(o.Out), int32(o.Table.Width / chunk)}
+	return embedKernel.launch(ceilDiv(o.Table.Width/chunk, block), o.Batch, args), nil
 }

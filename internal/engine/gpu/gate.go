@@ -14,9 +14,9 @@ func gateOperator() operator { return newOperator("gate", (*machine).gate, gateK
 
 func (m *machine) gate(o op.Gate) ([]Launch, error) {
 	stride, err := m.expertStride(o.Gates, o.Ups)
-	rows := o.In.Rows(o.Gates[0])
+	rows := o.Gates[0].Rows
 	in := m.input(o.In, rows, teamSize(2*rows*o.Active, o.In.Width))
-	args := gateArgs{in, m.address(o.Gates[0]), m.address(o.Ups[0]), m.address(o.Choices), m.address(o.Out), stride}
+	args := gateArgs{in, m.address(o.Gates[0].Span), m.address(o.Ups[0].Span), m.address(o.Choices), m.address(o.Out), stride}
 	if o.In.Batch > 1 {
 		return m.batchGate(o, args), err
 	}

@@ -12,7 +12,7 @@ var headKernel = entry[headArgs]{name: "head", threads: block}
 func headOperator() operator { return newOperator("head", (*machine).head, headKernel.kernel()) }
 
 func (m *machine) head(o op.Head) ([]Launch, error) {
-	in := m.input(o.In, o.In.Rows(o.Weights), warp)
-	args := headArgs{in, m.address(o.Weights), m.address(o.Logits), m.address(o.Unrounded), m.address(o.Candidates)}
+	in := m.input(o.In, o.Weights.Rows, warp)
+	args := headArgs{in, m.address(o.Weights.Span), m.address(o.Logits), m.address(o.Unrounded), m.address(o.Candidates)}
 	return headKernel.launch(in.blocks(teamRows), 1, args), nil
 }

@@ -17,7 +17,7 @@ type inputArgs struct {
 }
 
 func (m *machine) input(in op.Input, rows, team int) inputArgs {
-	return inputArgs{m.address(in.X), m.address(in.Norm), in.Eps, int32(in.Width / chunk), log2(team), int32(rows)}
+	return inputArgs{m.address(in.X), m.address(in.Norm.Span), in.Eps, int32(in.Width / chunk), log2(team), int32(rows)}
 }
 
 // teamSize gives a matrix with few rows more threads for each, as long as all of them have loads to make.
@@ -34,14 +34,14 @@ func (in inputArgs) blocks(rowsATeam int) int {
 }
 
 // expertStride returns the distance from each expert's matrix to the next one's, in chunks.
-func (m *machine) expertStride(roles ...[]op.Span) (uint64, error) {
+func (m *machine) expertStride(roles ...[]op.Matrix) (uint64, error) {
 	if len(roles[0]) == 1 {
 		return 0, nil
 	}
-	stride := m.address(roles[0][1]) - m.address(roles[0][0])
+	stride := m.address(roles[0][1].Span) - m.address(roles[0][0].Span)
 	for _, matrices := range roles {
 		for i, matrix := range matrices {
-			if m.address(matrix) != m.address(matrices[0])+Address(i)*stride {
+			if m.address(matrix.Span) != m.address(matrices[0].Span)+Address(i)*stride {
 				return 0, errors.New("the experts' matrices are not evenly spaced")
 			}
 		}

@@ -80,6 +80,10 @@ func (m *machine) Write(dst op.Span, src []byte) error {
 	return m.onThread(func() error { return m.driver.Upload(m.address(dst.Slice(0, int64(len(src)))), src) })
 }
 
+func (m *machine) Zero(dst op.Span) error {
+	return m.onThread(func() error { return m.driver.Zero(m.address(dst), dst.Size) })
+}
+
 func (m *machine) Read(dst []byte, src op.Span) error {
 	return m.onThread(func() error { return m.driver.Download(dst, m.address(src.Slice(0, int64(len(dst))))) })
 }

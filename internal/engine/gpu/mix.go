@@ -15,10 +15,10 @@ func mixOperator() operator { return newOperator("mix", (*machine).mix, mixKerne
 
 func (m *machine) mix(o op.Mix) ([]Launch, error) {
 	stride, err := m.expertStride(o.Downs)
-	rows, joined := o.In.Rows(o.Downs[0]), o.In
+	rows, joined := o.Downs[0].Rows, o.In
 	joined.Width *= o.Active
 	in := m.input(joined, rows, teamSize(rows, joined.Width))
-	args := mixArgs{in, m.address(o.Downs[0]), m.address(o.Choices), m.address(o.Out), stride, int32(o.In.Width / chunk)}
+	args := mixArgs{in, m.address(o.Downs[0].Span), m.address(o.Choices), m.address(o.Out), stride, int32(o.In.Width / chunk)}
 	if o.In.Batch > 1 {
 		return m.batchMix(o, args), err
 	}

@@ -37,6 +37,16 @@ func (m *machine) launchesFor(o op.Op) ([]Launch, error) {
 	return nil, fmt.Errorf("the GPU has no kernel for %T", o)
 }
 
+// supportedOps returns a zero value of each operation that has an operator.
+func supportedOps() (ops []op.Op) {
+	for _, o := range operators() {
+		if o.op != nil {
+			ops = append(ops, reflect.Zero(o.op).Interface().(op.Op))
+		}
+	}
+	return ops
+}
+
 // Kernels lists the kernels that every GPU has. Launch checks and the record of resources follow this list.
 func Kernels() (kernels []Kernel) {
 	for _, o := range operators() {

@@ -1,6 +1,9 @@
 package gpu
 
-import "github.com/capbench/capbench/internal/engine/op"
+import (
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/problem"
+)
 
 type projectArgs struct {
 	in       inputArgs
@@ -20,13 +23,21 @@ func projectOperator() operator {
 
 func (m *machine) project(o op.Project) ([]Launch, error) {
 	args, rows := projectArgs{out: m.address(o.Out)}, 0
+	if len(o.Weights) > len(args.matrices) {
+		return nil, problem.Refused("the GPU projects by at most %d matrices at once, not %d", len(args.matrices), len(o.Weights))
+	}
+	for _, matrix := range o.Weights[:len(o.Weights)-1] {
+		if matrix.Rows%teamRows != 0 {
+			return nil, problem.Refused("the GPU projects by several matrices only if all but the last have a multiple of %d rows, not %d", teamRows, matrix.Rows)
+		}
+	}
 	for i := range args.matrices {
 		if i > 0 {
 			args.starts[i-1] = int32(rows)
 		}
 		if i < len(o.Weights) {
-			args.matrices[i] = m.address(o.Weights[i])
-			rows += o.In.Rows(o.Weights[i])
+			args.matrices[i] = m.address(o.Weights[i].Span)
+			rows += o.Weights[i].Rows
 		}
 	}
 	args.in = m.input(o.In, rows, teamSize(rows, o.In.Width))

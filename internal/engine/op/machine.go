@@ -3,7 +3,10 @@
 package op
 
 import (
+	"slices"
+
 	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/models"
 )
 
@@ -30,16 +33,17 @@ const Alignment = 256
 // Align rounds size up to a multiple of [Alignment].
 func Align(size int64) int64 { return (size + Alignment - 1) &^ (Alignment - 1) }
 
-// A Machine runs operations in the order that they are queued. Write and Read keep their place in that order.
+// A Machine runs operations in the order that they are queued. Write, Zero and Read keep their place in that order.
 type Machine interface {
 	// Alloc returns zeroed memory that lasts until Close.
 	Alloc(size int64) (Span, error)
 	// Load makes weights readable by operations, and returns a span for each.
 	Load(tensors []*models.Tensor) ([]Span, error)
 	Write(dst Span, src []byte) error
+	Zero(dst Span) error
 	// Read waits for all queued work.
 	Read(dst []byte, src Span) error
-	// Compile fixes the arguments of ops. It allocates no device memory.
+	// Compile fixes the arguments of ops. It allocates no device memory, and refuses what its kernels cannot do.
 	Compile(ops []Op) (Program, error)
 	MemoryInUse() (int64, error)
 	Close() error
@@ -55,6 +59,10 @@ type Program interface {
 
 // Traits are what the forward must know of a machine in order to lay out its memory.
 type Traits struct {
+	// Ops and Types are all that the machine has kernels for. A model that needs another is refused.
+	Ops   []Op
+	Types []quant.Type
+
 	MaxBatch      int // the most tokens in one operation
 	CacheElement  int // bytes in each value of the KV cache: 4 for float32, 2 for IEEE half precision
 	CandidateRows int // how many logits [Head] reduces to one candidate
@@ -71,6 +79,11 @@ type Traits struct {
 
 	// AttentionScratch returns the size of [Attend.Scratch].
 	AttentionScratch func(heads, headSize int) int64
+}
+
+// Runs reports whether the machine has a kernel for operations of o's type.
+func (t Traits) Runs(o Op) bool {
+	return slices.ContainsFunc(t.Ops, func(listed Op) bool { return Name(listed) == Name(o) })
 }
 
 // Batch returns the most tokens in one operation, for a model with the given head size.

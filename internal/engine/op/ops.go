@@ -1,8 +1,14 @@
 package op
 
-// An Op is one of the operations below. Activations are float32 with a row for each token of the batch. Weights
-// are BF16, and a matrix has a row for each output.
+import (
+	"reflect"
+)
+
+// An Op is one of the operations below. Activations are float32 with a row for each token of the batch.
 type Op interface{ isOp() }
+
+// Name returns the name of o's type, such as "Project".
+func Name(o Op) string { return reflect.TypeOf(o).Name() }
 
 func (Embed) isOp()   {}
 func (Project) isOp() {}
@@ -20,26 +26,24 @@ const Word = 4
 
 // An Input is what a matrix is multiplied by: X, after an RMS norm if Norm is set.
 type Input struct {
-	X, Norm      Span
+	X            Span
+	Norm         Matrix
 	Eps          float32
 	Width, Batch int
 }
 
-// Rows returns the number of outputs that weights makes from the input.
-func (in Input) Rows(weights Span) int { return int(weights.Size) / 2 / in.Width }
-
 // Embed looks up the row of Table for each of Tokens.
 type Embed struct {
-	Table, Tokens, Out Span
-	Width, Batch       int
+	Table       Matrix
+	Tokens, Out Span
+	Batch       int
 }
 
-// Project multiplies by up to three matrices, whose outputs lie side by side in each row of Out. All but the last
-// have a multiple of [Traits.Multiple] rows. With a norm, it reads the residual stream and overwrites Out. Without
-// one, Out is the residual stream, and it adds to it.
+// Project multiplies by several matrices, whose outputs lie side by side in each row of Out. With a norm, it reads
+// the residual stream and overwrites Out. Without one, Out is the residual stream, and it adds to it.
 type Project struct {
 	In      Input
-	Weights []Span
+	Weights []Matrix
 	Out     Span
 }
 
@@ -47,9 +51,9 @@ type Project struct {
 // from each token to all up to it. The batch's first token is at the int32 in Position.
 type Attend struct {
 	QKV                Span
-	QueryNorm, KeyNorm Span // optional
-	Rotary             Span // see models.Config.RotaryTable
-	Keys, Values       Span // [KVHeads][Positions][HeadSize]
+	QueryNorm, KeyNorm Matrix // optional
+	Rotary             Span   // see models.Config.RotaryTable
+	Keys, Values       Span   // [KVHeads][Positions][HeadSize]
 	Position           Span
 	Scratch            Span // zeroed once, and then left to Attend
 	Out                Span
@@ -79,7 +83,7 @@ type Route struct {
 // each expert, and Out holds a vector for each choice, scaled by its weight.
 type Gate struct {
 	In         Input
-	Gates, Ups []Span
+	Gates, Ups []Matrix
 	Choices    Span
 	Active     int // 1 without Choices
 	Out        Span
@@ -88,7 +92,7 @@ type Gate struct {
 // Mix multiplies each vector that a routed [Gate] wrote by its expert's matrix, and adds them all to Out.
 type Mix struct {
 	In      Input // Width is that of one vector
-	Downs   []Span
+	Downs   []Matrix
 	Choices Span
 	Active  int
 	Out     Span
@@ -96,9 +100,10 @@ type Mix struct {
 
 // Head computes one token's logits, and reduces each [Traits.CandidateRows] of them to the [Candidate] of their best.
 type Head struct {
-	In                          Input
-	Weights, Logits, Candidates Span
-	Unrounded                   Span // if set, it gets the exact logits, and the rest use them rounded to BF16
+	In                 Input
+	Weights            Matrix
+	Logits, Candidates Span
+	Unrounded          Span // if set, it gets the exact logits, and the rest use them rounded to BF16
 }
 
 // Pick takes the best of Candidates as the next token, appends it to History, and advances the position.

@@ -50,8 +50,8 @@ func (s attentionShape) build(t *trial) []op.Op {
 	o.QKV, o.Rotary = qkvBuffer.Span, rotaryBuffer.Span
 	var queryNorm, keyNorm []float64
 	if s.normed {
-		o.QueryNorm, queryNorm = t.weights(s.headSize, 2)
-		o.KeyNorm, keyNorm = t.weights(s.headSize, 1)
+		o.QueryNorm, queryNorm = t.weights(1, s.headSize, 2)
+		o.KeyNorm, keyNorm = t.weights(1, s.headSize, 1)
 	}
 	var keys, values []float64
 	o.Keys, keys = t.cache("keys", s, positions)

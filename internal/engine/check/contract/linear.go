@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
@@ -55,7 +54,7 @@ func (t *trial) input(width, batch int, normed bool) (op.Input, [][]float64) {
 	in, rows := op.Input{X: x.Span, Eps: eps, Width: width, Batch: batch}, slices.Collect(slices.Chunk(values, width))
 	if normed {
 		var norm []float64
-		in.Norm, norm = t.weights(width, 1)
+		in.Norm, norm = t.weights(1, width, 1)
 		for i := range rows {
 			rows[i] = rmsNorm(rows[i], norm)
 		}
@@ -64,13 +63,14 @@ func (t *trial) input(width, batch int, normed bool) (op.Input, [][]float64) {
 }
 
 // matrices returns count matrices, evenly spaced as a model's experts are.
-func (t *trial) matrices(count, rows, width int) (spans []op.Span, values [][]float64) {
-	all, flat := t.weights(count*rows*width, 1/math.Sqrt(float64(width)))
+func (t *trial) matrices(count, rows, width int) (matrices []op.Matrix, values [][]float64) {
+	all, flat := t.weights(count*rows, width, 1/math.Sqrt(float64(width)))
+	size := int64(rows * all.RowBytes())
 	for i := range count {
-		size := int64(rows * width * bf16.Size)
-		spans, values = append(spans, all.Slice(int64(i)*size, size)), append(values, flat[i*rows*width:][:rows*width])
+		matrices = append(matrices, op.Matrix{Span: all.Slice(int64(i)*size, size), Rows: rows, Width: width})
+		values = append(values, flat[i*rows*width:][:rows*width])
 	}
-	return spans, values
+	return matrices, values
 }
 
 func (t *trial) choices(batch, experts, active int) (op.Span, []op.Choice) {
@@ -98,8 +98,8 @@ func project(width, batch int, normed bool, rows ...int) func(*trial) []op.Op {
 		o := op.Project{In: in}
 		var joined, want []float64
 		for _, count := range rows {
-			spans, values := t.matrices(1, count, width)
-			o.Weights, joined = append(o.Weights, spans[0]), append(joined, values[0]...)
+			matrices, values := t.matrices(1, count, width)
+			o.Weights, joined = append(o.Weights, matrices[0]), append(joined, values[0]...)
 		}
 		for _, row := range x {
 			want = append(want, multiply(joined, row)...)
@@ -139,7 +139,7 @@ func mix(rows, width, batch, experts, active int) func(*trial) []op.Op {
 	return func(t *trial) []op.Op {
 		in, x := t.input(width, batch*active, false)
 		in.Batch, t.batch = batch, batch
-		spans, downs := t.matrices(experts, rows, width)
+		matrices, downs := t.matrices(experts, rows, width)
 		chosen, choices := t.choices(batch, experts, active)
 		want := make([]float64, batch*rows)
 		for i, choice := range choices {
@@ -147,7 +147,7 @@ func mix(rows, width, batch, experts, active int) func(*trial) []op.Op {
 				want[i/active*rows+r] += value
 			}
 		}
-		return []op.Op{op.Mix{In: in, Downs: spans, Choices: chosen, Active: active, Out: t.residual(want)}}
+		return []op.Op{op.Mix{In: in, Downs: matrices, Choices: chosen, Active: active, Out: t.residual(want)}}
 	}
 }
 

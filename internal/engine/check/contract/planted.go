@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
@@ -14,7 +13,7 @@ func plantedCases() []testCase {
 	return []testCase{
 		planted("project", "ignores the norm's epsilon", project(width, 1, true, 37), func(_ *trial, o *op.Project) { o.In.Eps = 0 }),
 		planted("project", "skips the last row", project(width, 1, true, 37), func(_ *trial, o *op.Project) {
-			o.Weights[0].Size -= width * bf16.Size
+			o.Weights[0].Rows--
 		}),
 		planted("project", "writes one row too many", project(width, 1, true, 37), func(t *trial, o *op.Project) {
 			extra, _ := t.matrices(1, 38, width)

@@ -43,14 +43,14 @@ func tokenCases(traits op.Traits) []testCase {
 
 func embed(vocabulary, width, batch int) func(*trial) []op.Op {
 	return func(t *trial) []op.Op {
-		table, values := t.weights(vocabulary*width, 1)
+		table, values := t.weights(vocabulary, width, 1)
 		var tokens []int32
 		var want []float64
 		for i := range batch {
 			token := vocabulary - 1 - i%vocabulary
 			tokens, want = append(tokens, int32(token)), append(want, values[token*width:][:width]...)
 		}
-		return []op.Op{op.Embed{Table: table, Tokens: t.integers(tokens...).Span, Out: t.output("out", want, exact), Width: width, Batch: batch}}
+		return []op.Op{op.Embed{Table: table, Tokens: t.integers(tokens...).Span, Out: t.output("out", want, exact), Batch: batch}}
 	}
 }
 
@@ -111,9 +111,10 @@ func pickAmong(rounded bool, rest float32, logits map[int]float32, winner int) f
 			bf16.Put(weights, token*width+1, logit-bf16.Round(logit))
 			unrounded, want = append(unrounded, float64(logit)), append(want, float64(bf16.Round(logit)))
 		}
-		head := op.Head{Weights: t.buffer(weights).Span, In: op.Input{
+		ones := t.buffer(mapped.Bytes(slices.Repeat([]uint16{bf16.Bits(1)}, width)))
+		head := op.Head{Weights: op.Matrix{Span: t.buffer(weights).Span, Rows: vocabulary, Width: width}, In: op.Input{
 			X:    t.buffer(mapped.Bytes(slices.Repeat([]float32{1}, width))).Span,
-			Norm: t.buffer(mapped.Bytes(slices.Repeat([]uint16{bf16.Bits(1)}, width))).Span, Width: width, Batch: 1,
+			Norm: op.Matrix{Span: ones.Span, Rows: 1, Width: width}, Width: width, Batch: 1,
 		}}
 		if head.Logits = t.output("logits", unrounded, singleTolerance); rounded {
 			head.Unrounded, head.Logits = head.Logits, t.output("rounded logits", want, exact)

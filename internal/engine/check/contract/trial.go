@@ -90,12 +90,13 @@ func (t *trial) floats(count int, deviation float64) (*buffer, []float64) {
 	return t.buffer(mapped.Bytes(values)), widen[float32](mapped.Bytes(values))
 }
 
-func (t *trial) weights(count int, deviation float64) (op.Span, []float64) {
+func (t *trial) weights(rows, width int, deviation float64) (op.Matrix, []float64) {
+	count := rows * width
 	data := make([]byte, count*bf16.Size)
 	for i := range count {
 		bf16.Put(data, i, float32(t.random.NormFloat64()*deviation))
 	}
-	return t.buffer(data).Span, widen16(bf16.Float)(data)
+	return op.Matrix{Span: t.buffer(data).Span, Rows: rows, Width: width}, widen16(bf16.Float)(data)
 }
 
 func (t *trial) integers(values ...int32) *buffer { return t.buffer(mapped.Bytes(values)) }

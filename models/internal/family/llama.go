@@ -1,0 +1,3 @@
+package family
+
+var llama = Family{Name: "llama", Architectures: []string{"LlamaForCausalLM"}, Context: 2048}

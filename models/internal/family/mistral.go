@@ -1,0 +1,7 @@
+package family
+
+var mistral = Family{
+	Name: "mistral", Architectures: []string{"MistralForCausalLM"},
+	Context: 131072, Window: 4096,
+	AlwaysSlides: true,
+}
