@@ -1,93 +1,89 @@
-package main
+// Package campaign reads campaign files and ladder files, and runs what they describe.
+//
+// A file is a stack of layers, each a map of the same keys. From the bottom: the file's top level, then one of its
+// cases or a ladder's model and host, then the [Setting] of each flag or variable. Laying them over each other gives
+// one [Campaign]. Reading is strict, and every error names the file and line, or the flag, that is at fault.
+//
+// Errors for bad input match [io/fs.ErrInvalid], and refusals match [errors.ErrUnsupported].
+package campaign
 
 import (
-	"reflect"
+	"fmt"
 
 	"github.com/capbench/capbench/bench"
-	"github.com/capbench/capbench/internal/config"
+	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/records"
 )
 
 const maxCases = 256
 
-// A campaign is one case of a campaign file, with the variables and flags laid over it.
-type campaign struct {
+// A Campaign is one case of a campaign file, with the settings laid over it. The tags are the file's keys.
+type Campaign struct {
 	bench.Spec
-	gateSettings
-	Record string `json:"record"`
-	Python string `json:"python"`
+	Thresholds
+	Record string `json:"record"` // the record's folder; benchmark-record if empty
+	Python string `json:"python"` // the program that has ttnn
+
+	// Label tells it from the file's other campaigns, as in "cases[2]". It is empty if the file lists none.
+	Label string `json:"-"`
 }
 
-var campaignDecoder = config.Decoder{
-	Also: []string{"cases"},
-	Expand: map[reflect.Type]func(*config.Node) *config.Node{
-		reflect.TypeFor[records.Server](): shortFor(map[config.Kind]string{config.Scalar: "api"}),
-		reflect.TypeFor[bench.Program]():  asList,
-		reflect.TypeFor[campaign]():       withoutAutoTriples,
-		reflect.TypeFor[records.Prompt](): shortFor(map[config.Kind]string{config.Scalar: "text", config.List: "ids"}),
-		reflect.TypeFor[bench.Arm]():      shortFor(map[config.Kind]string{config.Scalar: "name"}),
-	},
-}
-
-// shortFor lets a bare value stand for a map with only that value, under the key for its kind.
-func shortFor(keys map[config.Kind]string) func(*config.Node) *config.Node {
-	return func(n *config.Node) *config.Node {
-		if key, isShort := keys[n.Kind]; isShort {
-			return (&config.Node{Origin: n.Origin}).With(key, n)
-		}
-		return n
+// Load returns the campaigns of a YAML, TOML or JSON file: one for each of its cases, or else just one. An empty path
+// stands for no file, which leaves the settings and the defaults.
+func Load(path string, settings ...Setting) ([]Campaign, error) {
+	file, err := readCampaignFile(path)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// asList lets a bare value stand for a list of one.
-func asList(n *config.Node) *config.Node {
-	if n.Kind == config.Scalar {
-		return &config.Node{Kind: config.List, Items: []*config.Node{n}, Origin: n.Origin}
+	// The file must be sound by itself, even where a setting or a case replaces one of its values.
+	shared := file.With("cases", nil)
+	if err := checkKeys(shared); err != nil {
+		return nil, err
 	}
-	return n
-}
-
-// campaigns returns one campaign for each case of the file named in args, if there is one.
-func (s *settings) campaigns(args []string) (all []campaign, hasCases bool, err error) {
-	defer func() { err = explainTriples(err) }()
-	file := &config.Node{Kind: config.Map}
-	if len(args) > 0 {
-		if file, err = config.Read(args[0]); err != nil {
-			return nil, false, err
-		}
-		if file.Kind == config.Map && len(file.Keys) == 0 {
-			return nil, false, problem.BadInput("%s has no keys: fill it in, or leave it out to run the built-in arms", args[0])
-		}
+	cases, err := casesOf(file)
+	if err != nil {
+		return nil, err
 	}
-	// The file must be sound by itself, even where a flag or a case replaces one of its values.
-	shared, cases := file.With("cases", nil), file.Get("cases")
-	if err := campaignDecoder.Decode(shared, &campaign{}); err != nil {
-		return nil, false, err
-	}
-	variants := []*config.Node{{Kind: config.Map}}
-	if hasCases = cases != nil && cases.Kind != config.Null; hasCases {
-		if variants = cases.Items; cases.Kind != config.List || len(variants) == 0 || len(variants) > maxCases {
-			return nil, false, cases.Errorf("cases must be a list of from 1 to %d maps, such as [{model: seeded:tiny}]", maxCases)
+	var all []Campaign
+	for v := range expand(shared, settings, cases) {
+		c, err := v.campaign()
+		if err != nil {
+			return nil, err
 		}
-	}
-	for i, variant := range variants {
-		if variant.Kind != config.Map || variant.Get("cases") != nil {
-			return nil, false, variant.Errorf("cases[%d] must be a map of the keys to change, such as {model: seeded:tiny}, with no cases of its own", i)
-		}
-		if err := campaignDecoder.Decode(variant, &campaign{}); err != nil {
-			return nil, false, err
-		}
-		merged := shared
-		for k, key := range variant.Keys {
-			merged = merged.With(key, variant.Items[k])
-		}
-		var c campaign
-		if err := campaignDecoder.Decode(s.over(merged), &c); err != nil {
-			return nil, false, err
-		}
-		c.AutoTriples = hasAutoTriples(s.over(merged))
 		all = append(all, c)
 	}
-	return all, hasCases, nil
+	return all, nil
+}
+
+func readCampaignFile(path string) (*config.Node, error) {
+	if path == "" {
+		return &config.Node{Kind: config.Map}, nil
+	}
+	file, err := config.Read(path)
+	if err == nil && len(file.Keys) == 0 {
+		return nil, problem.BadInput("%s has no keys: fill it in, or leave it out to run the built-in arms", path)
+	}
+	return file, err
+}
+
+// casesOf returns a layer for each case. A file without cases has a single one, which changes nothing.
+func casesOf(file *config.Node) ([]layer, error) {
+	cases := file.Get("cases")
+	if cases == nil || cases.Kind == config.Null {
+		return []layer{{keys: &config.Node{Kind: config.Map}}}, nil
+	}
+	if cases.Kind != config.List || len(cases.Items) == 0 || len(cases.Items) > maxCases {
+		return nil, cases.Errorf("cases must be a list of from 1 to %d maps, such as [{model: seeded:tiny}]", maxCases)
+	}
+	var layers []layer
+	for i, keys := range cases.Items {
+		if keys.Kind != config.Map || keys.Get("cases") != nil {
+			return nil, keys.Errorf("cases[%d] must be a map of the keys to change, such as {model: seeded:tiny}, with no cases of its own", i)
+		}
+		if err := checkKeys(keys); err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer{label: fmt.Sprintf("cases[%d]", i), keys: keys})
+	}
+	return layers, nil
 }

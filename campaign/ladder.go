@@ -1,7 +1,8 @@
-package main
+package campaign
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -9,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/bench/ladder"
-	"github.com/capbench/capbench/internal/config"
+	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
 )
 
@@ -17,6 +18,36 @@ const (
 	maxLadderSide  = 256 // models, or hosts
 	maxLadderCells = 4096
 )
+
+// A Ladder is a ladder file made into the cells that [ladder.Run] takes.
+type Ladder struct {
+	Name   string
+	Record string // the record's folder, if the file names one
+	Builds ladder.Builds
+	Cells  []ladder.Cell
+}
+
+// A Selection keeps part of a ladder's grid. In its patterns, * stands for any text. No patterns keep all.
+type Selection struct {
+	Models []string
+	Hosts  []string // each a host, HOST/DEVICE or a kind of device
+}
+
+// LoadLadder reads a ladder file, and checks the campaign of each selected cell as far as that needs no host.
+func LoadLadder(path string, only Selection, settings ...Setting) (*Ladder, error) {
+	file, err := readLadder(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.pick(only.Models, only.Hosts); err != nil {
+		return nil, err
+	}
+	cells, err := file.cells(settings)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Ladder{Name: file.name, Record: file.record, Builds: file.builds, Cells: cells}, nil
+}
 
 // A ladderFile is a ladder file that is sound in each of its parts. At its top, in a model and in a host, any key
 // that is not the ladder's own is a campaign's.
@@ -121,9 +152,9 @@ func decodeOwn(n *config.Node, own any, also ...string) (rest *config.Node, err 
 	if err := (config.Decoder{}).Decode(ours, own); err != nil {
 		return nil, err
 	}
-	decoder := campaignDecoder
-	decoder.Also = keys
-	return rest, decoder.Decode(rest, &campaign{})
+	campaignKeys := decoder
+	campaignKeys.Also = keys
+	return rest, campaignKeys.Decode(rest, &Campaign{})
 }
 
 func eachItem(root *config.Node, key, example string, add func(*config.Node) error) error {
@@ -140,12 +171,4 @@ func eachItem(root *config.Node, key, example string, add func(*config.Node) err
 		}
 	}
 	return nil
-}
-
-// overlay returns base with the keys of over laid on it.
-func overlay(base, over *config.Node) *config.Node {
-	for i, key := range over.Keys {
-		base = base.With(key, over.Items[i])
-	}
-	return base
 }

@@ -1,4 +1,4 @@
-package main
+package campaign
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/bench/ladder"
+	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/config"
 	"github.com/capbench/capbench/internal/problem"
 )
 

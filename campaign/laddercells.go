@@ -1,4 +1,4 @@
-package main
+package campaign
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/capbench/capbench/bench/ladder"
-	"github.com/capbench/capbench/internal/config"
+	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )
@@ -18,35 +18,41 @@ import (
 const maxLadderBytes = 64 << 20
 
 // cells checks every cell's campaign, as far as that needs no host, so that a mistake does not cost a night.
-func (f *ladderFile) cells(s *settings) (cells []ladder.Cell, err error) {
-	size := 0
+func (f *ladderFile) cells(settings []Setting) (cells []ladder.Cell, err error) {
+	var models, hosts []layer
 	for _, row := range f.rows {
-		for _, column := range f.columns {
-			cell, err := f.cell(row, column, s)
-			if err != nil {
-				return nil, fmt.Errorf("%s on %s: %w", row.Name, column.place(), err)
-			}
-			if cells, size = append(cells, cell), size+len(cell.Campaign); size > maxLadderBytes {
-				return nil, problem.BadInput("the cells' campaigns are over the limit of %d MiB in all: use fewer prompts, or pick cells with --only", maxLadderBytes>>20)
-			}
+		models = append(models, layer{label: row.Name, keys: row.campaign})
+	}
+	for _, column := range f.columns {
+		hosts = append(hosts, layer{label: "on " + column.place(), keys: column.host.campaign})
+	}
+	size := 0
+	for v := range expand(f.shared, settings, models, hosts) {
+		cell, err := f.cell(f.rows[v.choices[0]], f.columns[v.choices[1]], v.keys)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", v.label, err)
+		}
+		cells = append(cells, cell)
+		if size += len(cell.Campaign); size > maxLadderBytes {
+			return nil, problem.BadInput("the cells' campaigns are over the limit of %d MiB in all: use fewer prompts, or pick cells with --only", maxLadderBytes>>20)
 		}
 	}
 	return cells, nil
 }
 
-func (f *ladderFile) cell(row ladderRow, column ladderColumn, s *settings) (cell ladder.Cell, err error) {
+func (f *ladderFile) cell(row ladderRow, column ladderColumn, keys *config.Node) (cell ladder.Cell, err error) {
 	name := f.name + " on " + column.host.Name
 	if row.Name != row.Model {
 		name = fmt.Sprintf("%s, %s, on %s", f.name, row.Name, column.host.Name)
 	}
-	merged := s.over(overlay(overlay(f.shared, row.campaign), column.host.campaign)).With("record", nil)
+	merged := keys.With("record", nil)
 	for key, text := range map[string]string{"name": name, "model": row.Model, "device": column.device} {
 		if text != "" {
 			merged = merged.With(key, &config.Node{Kind: config.Scalar, Text: text})
 		}
 	}
-	var c campaign
-	if err := campaignDecoder.Decode(merged, &c); err != nil {
+	c, err := decode(merged)
+	if err != nil {
 		return cell, err
 	}
 	for _, arm := range c.Arms {
@@ -63,7 +69,7 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, s *settings) (cell
 		cell.Inputs = append(cell.Inputs, ladder.Input{Path: path, Folder: true})
 	}
 	slices.SortFunc(cell.Inputs, func(a, b ladder.Input) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
-	if cell.Gate, err = c.gate(nil, nil, ""); err != nil {
+	if cell.Gate, err = c.Gate(nil, nil, ""); err != nil {
 		return cell, err
 	}
 	text, err := yaml.Marshal(yamlOf(merged.With("min_speedup", nil).With("max_regression", nil)))

@@ -1,12 +1,12 @@
-package main
+package campaign
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/config"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )

@@ -1,20 +1,21 @@
-package main
+package campaign
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/bench/gate"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 )
 
-// gateSettings are what a CI job asks of a campaign, as they were typed.
-type gateSettings struct {
+// Thresholds are what a CI job asks of a campaign, as they were typed.
+type Thresholds struct {
 	MinSpeedup    string `json:"min_speedup"`
 	MaxRegression string `json:"max_regression"`
 	Against       string `json:"against"`
@@ -22,17 +23,19 @@ type gateSettings struct {
 
 // gateFor returns the gate for a campaign that is about to run into the record in dir. It refuses a gate that the
 // campaign could never pass, so that nobody waits a night to learn that.
-func (a *app) gateFor(asked gateSettings, c *records.Campaign, dir string) (gate.Gate, error) {
-	dir = cmp.Or(dir, defaultRecord)
+func (asked Thresholds) gateFor(c *records.Campaign, dir string, progress bench.Progress) (gate.Gate, error) {
 	var all []*records.Entry
 	if asked.Against != "" {
 		listed, damaged, err := records.List(dir)
-		if a.warnOf(damaged); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return gate.Gate{}, recordError(dir, err)
+		if progress != nil {
+			recorded.Warn(progress.Note, damaged)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return gate.Gate{}, recorded.Explain(dir, err)
 		}
 		all = listed
 	}
-	g, err := asked.gate(&records.Entry{Campaign: *c}, all, dir)
+	g, err := asked.Gate(&records.Entry{Campaign: *c}, all, dir)
 	if err != nil {
 		return g, err
 	}
@@ -42,8 +45,8 @@ func (a *app) gateFor(asked gateSettings, c *records.Campaign, dir string) (gate
 	return g, nil
 }
 
-// gate returns the gate for e. all is the record in dir, which need not hold e yet.
-func (asked gateSettings) gate(e *records.Entry, all []*records.Entry, dir string) (g gate.Gate, err error) {
+// Gate returns the gate for e. all is the record in dir, which need not hold e yet.
+func (asked Thresholds) Gate(e *records.Entry, all []*records.Entry, dir string) (g gate.Gate, err error) {
 	if text := strings.TrimSpace(asked.MinSpeedup); text != "" {
 		// A percentage is refused: read as a ratio, 5% would let nearly anything pass.
 		ratio, err := strconv.ParseFloat(strings.TrimRight(text, "xX×"), 64)
@@ -70,7 +73,7 @@ func (asked gateSettings) gate(e *records.Entry, all []*records.Entry, dir strin
 }
 
 func findEarlier(e *records.Entry, all []*records.Entry, name, dir string) (*records.Entry, error) {
-	if strings.EqualFold(strings.TrimSpace(name), latest) {
+	if strings.EqualFold(strings.TrimSpace(name), recorded.Latest) {
 		if own := slices.IndexFunc(all, func(other *records.Entry) bool { return other.ID == e.ID }); own >= 0 {
 			all = all[:own]
 		}
@@ -80,7 +83,7 @@ func findEarlier(e *records.Entry, all []*records.Entry, name, dir string) (*rec
 		}
 		return earlier, nil
 	}
-	earlier, err := findCampaign(all, name, dir)
+	earlier, err := recorded.Find(all, name, dir)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,9 @@
-package main
+package campaign
 
 import (
-	"fmt"
 	"strings"
 
-	"github.com/capbench/capbench/internal/config"
+	"github.com/capbench/capbench/campaign/internal/config"
 )
 
 // hasAutoTriples reports whether a campaign's triples are the word auto.
@@ -19,12 +18,4 @@ func withoutAutoTriples(campaign *config.Node) *config.Node {
 		return campaign.With("triples", nil)
 	}
 	return campaign
-}
-
-// explainTriples adds the word that the decoder does not know of to its complaint about triples.
-func explainTriples(err error) error {
-	if err != nil && strings.Contains(err.Error(), ": triples is \"") {
-		return fmt.Errorf("%w, or auto", err)
-	}
-	return err
 }

@@ -1,52 +1,40 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/capbench/capbench/bench"
+	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/cuda"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu"
 	"github.com/capbench/capbench/hip"
-	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/reports"
 	"github.com/capbench/capbench/tenstorrent"
 )
 
 // backends lists every kind of device, the most preferred first.
-var backends = []struct {
-	kind string
-	open func(index int) (devices.Device, error)
-}{{"cuda", cuda.Open}, {"hip", hip.Open}, {"tenstorrent", tenstorrent.Open}, {"cpu", cpu.Open}}
-
-// openDevice returns the named device, and never another in its place. For "" it returns the best one present,
-// which is never a simulator.
-func openDevice(text string) (devices.Device, error) {
-	if text == "" {
-		return bestDevice()
-	}
-	name, err := devices.ParseName(text)
-	if err != nil {
-		return nil, err
-	}
-	for _, backend := range backends {
-		if backend.kind == name.Kind {
-			return backend.open(name.Index)
-		}
-	}
-	return nil, problem.Refused("this build has no %s backend: see capbench devices", name.Kind)
+var backends = []campaign.Backend{
+	{Kind: "cuda", Open: cuda.Open}, {Kind: "hip", Open: hip.Open}, {Kind: "tenstorrent", Open: tenstorrent.Open}, {Kind: "cpu", Open: cpu.Open},
 }
 
-func bestDevice() (device devices.Device, err error) {
-	for _, backend := range backends {
-		device, err = backend.open(0)
-		if (err == nil && !device.Info().Simulated) || (err != nil && !errors.Is(err, errors.ErrUnsupported)) {
-			break
-		}
+// openDevice returns the device that a campaign would get for a name.
+func openDevice(name string) (devices.Device, error) {
+	return campaign.DefaultEnvironment("", backends...).OpenDevice(name)
+}
+
+// environment is what a campaign gets from this program.
+func (a *app) environment(progress bench.Progress) (bench.Environment, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return bench.Environment{}, fmt.Errorf("finding capbench's own program: %w", err)
 	}
-	return device, err
+	env := campaign.DefaultEnvironment(self, backends...)
+	env.Command, env.Progress = append([]string{"capbench"}, a.args...), progress
+	return env, nil
 }
 
 // deviceStatus is one row of "devices --json".
@@ -68,16 +56,16 @@ func surveyDevices() []deviceStatus {
 	chosen := false
 	for _, backend := range backends {
 		for index := range mostOfAKind {
-			device, err := backend.open(index)
+			device, err := backend.Open(index)
 			if err != nil {
 				if index == 0 {
-					all = append(all, deviceStatus{Device: backend.kind, Kind: backend.kind, Why: err.Error()})
+					all = append(all, deviceStatus{Device: backend.Kind, Kind: backend.Kind, Why: err.Error()})
 				}
 				break
 			}
 			info := device.Info()
 			all = append(all, deviceStatus{
-				Device: info.Name.String(), Kind: backend.kind, Available: true, Default: !chosen && !info.Simulated,
+				Device: info.Name.String(), Kind: backend.Kind, Available: true, Default: !chosen && !info.Simulated,
 				Model: info.Model, Driver: info.Driver, MemoryBytes: info.Memory, Simulated: info.Simulated,
 			})
 			chosen = chosen || !info.Simulated

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/capbench/capbench/bench"
+	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/cuda"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
@@ -67,10 +69,8 @@ func TestADifferenceIsExplainedDownToItsTensor(t *testing.T) {
 }
 
 func TestRunCatchesAFaultThatItsTimedPromptNeverReaches(t *testing.T) {
-	plan, err := (&app{}).prepare(t.Context(), records.Run, func() (c campaign) {
-		c.Device, c.Model, c.Triples, c.Repeat = "cpu", "seeded:tiny", new(1), new(2)
-		return c
-	}(), nil, "--plant", "past-block-edge")
+	c := campaign.Campaign{Spec: bench.Spec{Device: "cpu", Model: "seeded:tiny", Triples: new(1), Repeat: new(2)}}
+	plan, err := c.Prepare(t.Context(), records.Run, planting("past-block-edge", campaign.DefaultEnvironment(self(t))))
 	testkit.Must(t, err)
 	defer plan.Close()
 	r, err := runInto(t.Context(), plan, t.TempDir(), "")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/bench/proof"
+	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
@@ -27,7 +28,7 @@ func (a *app) controlsCommand() *cobra.Command {
 	s := newSettings(command, "device", "timeout", "python", "json")
 	only := command.Flags().StringSlice("only", nil, "run only these `CONTROLS`: "+strings.Join(proof.ControlNames(), ", "))
 	command.RunE = func(*cobra.Command, []string) error {
-		campaigns, _, err := s.campaigns(nil)
+		campaigns, err := s.campaigns(nil)
 		if err != nil {
 			return err
 		}
@@ -51,7 +52,7 @@ func (a *app) controlsCommand() *cobra.Command {
 const controlModel = "seeded:tiny"
 
 // rig runs trials as real comparisons, each in a record of its own that is then thrown away.
-func (a *app) rig(base campaign) proof.Rig {
+func (a *app) rig(base campaign.Campaign) proof.Rig {
 	return func(ctx context.Context, trial proof.Trial) (*records.Entry, error) {
 		c, captured := base, bench.Arm{Name: string(capture.Captured)}
 		if trial.RoundHead {
@@ -62,11 +63,11 @@ func (a *app) rig(base campaign) proof.Rig {
 		if trial.Prompts != nil {
 			c.Prompts, c.MaxTokens = trial.Prompts, &trial.MaxTokens
 		}
-		var flags []string
-		if trial.Fault != "" {
-			flags = []string{"--plant", trial.Fault}
+		env, err := a.environment(onlyNotes{newProgress(a)})
+		if err != nil {
+			return nil, err
 		}
-		plan, err := a.prepare(ctx, records.Compare, c, onlyNotes{newProgress(a)}, flags...)
+		plan, err := c.Prepare(ctx, records.Compare, planting(trial.Fault, env))
 		if err != nil {
 			return nil, err
 		}
@@ -81,6 +82,18 @@ func (a *app) rig(base campaign) proof.Rig {
 		}
 		return r.Entry, err
 	}
+}
+
+// planting returns env with a fault, if one is named, in its built-in captured arm.
+func planting(fault string, env bench.Environment) bench.Environment {
+	healthy := env.Engine
+	env.Engine = func(arm bench.Arm) []string {
+		if fault == "" || arm.Loop != string(capture.Captured) {
+			return healthy(arm)
+		}
+		return append(healthy(arm), "--plant", fault)
+	}
+	return env
 }
 
 // onlyNotes leaves out the hundreds of short legs that the controls take.

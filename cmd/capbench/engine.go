@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/arms/protocol"
-	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/check/faults"
@@ -17,15 +16,6 @@ import (
 	"github.com/capbench/capbench/internal/tracing"
 	"github.com/capbench/capbench/models"
 )
-
-// engineArgs returns the command of a built-in arm. capturedFlags are for the captured loop only.
-func engineArgs(self string, arm bench.Arm, capturedFlags []string) []string {
-	args := []string{self, "engine", "--loop", arm.Loop, "--head", arm.Head}
-	if arm.Loop == string(capture.Captured) {
-		args = append(args, capturedFlags...)
-	}
-	return args
-}
 
 func (a *app) engineCommand() *cobra.Command {
 	command := &cobra.Command{

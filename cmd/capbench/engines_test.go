@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 )
@@ -134,7 +135,7 @@ arms: [mine]
 	for _, format := range []string{"md", "json", "csv"} {
 		everything += capbench(t, "report", "--format", format).stdout
 	}
-	testkit.Must(t, filepath.WalkDir(defaultRecord, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(recorded.DefaultDir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			everything += string(testkit.Read(t, path))
 		}
@@ -176,7 +177,7 @@ func TestAMistakeInAnOutsideArmIsBadInput(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			inFolder(t, map[string]string{"c.yaml": file})
 			testkit.WantText(t, capbench(t, "run", "c.yaml").exits(t, problem.ExitBadInput).stderr, "c.yaml", want)
-			if _, err := os.Stat(defaultRecord); err == nil {
+			if _, err := os.Stat(recorded.DefaultDir); err == nil {
 				t.Error("a record was written")
 			}
 		})
@@ -203,7 +204,7 @@ func BenchmarkAGigabyteOfOutput(b *testing.B) {
 					peak *= 1024
 				}
 				b.ReportMetric(peak/1e6, "peak-MB")
-				testkit.Must(b, os.RemoveAll(defaultRecord))
+				testkit.Must(b, os.RemoveAll(recorded.DefaultDir))
 			}
 		})
 	}

@@ -41,7 +41,7 @@ func (a *app) generateCommand() *cobra.Command {
 	loop := command.Flags().String("arm", string(capture.Captured), "the `ARM`: default, opt-out or captured")
 	head := command.Flags().String("head", "f32", "the `PRECISION` of the logits: f32 or bf16")
 	command.RunE = func(*cobra.Command, []string) error {
-		campaigns, _, err := s.campaigns(nil)
+		campaigns, err := s.campaigns(nil)
 		if err = cmp.Or(err, s.exportPython()); err != nil {
 			return err
 		}

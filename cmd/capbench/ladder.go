@@ -9,13 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/bench/ladder"
+	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 )
 
@@ -23,7 +24,7 @@ import (
 const agentFlag = "agent"
 
 type ladderFlags struct {
-	only, hosts   []string
+	only          campaign.Selection
 	again, status bool
 	ladderOutput
 }
@@ -41,8 +42,8 @@ func (a *app) ladderCommand() *cobra.Command {
 	}
 	var f ladderFlags
 	flags := command.Flags()
-	flags.StringArrayVar(&f.only, "only", nil, "run only this `MODEL`, where * stands for any text; may be repeated")
-	flags.StringArrayVar(&f.hosts, "host", nil, "run only on this `HOST`, HOST/DEVICE or kind of device; may be repeated")
+	flags.StringArrayVar(&f.only.Models, "only", nil, "run only this `MODEL`, where * stands for any text; may be repeated")
+	flags.StringArrayVar(&f.only.Hosts, "host", nil, "run only on this `HOST`, HOST/DEVICE or kind of device; may be repeated")
 	flags.BoolVar(&f.again, "again", false, "run finished cells too")
 	flags.BoolVar(&f.status, "status", false, "check the file and show the grid as it stands, reaching no host")
 	flags.StringVar(&f.format, "format", "", "print the grid in this `FORMAT`: text, md, html or json")
@@ -74,38 +75,31 @@ func (a *app) runLadder(ctx context.Context, self, path string, s *settings, f l
 	if f.again && f.status {
 		return problem.BadInput("--status runs nothing, so --again has nothing to do: give one of them")
 	}
-	file, err := readLadder(path)
+	file, err := campaign.LoadLadder(path, f.only, s.given()...)
 	if err != nil {
 		return err
-	}
-	if err := file.pick(f.only, f.hosts); err != nil {
-		return err
-	}
-	cells, err := file.cells(s)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
 	}
 	if err := f.check(s.isOn("json"), path); err != nil {
 		return err
 	}
 
-	grid, dir := &records.Ladder{Name: file.name}, cmp.Or(s.text("record"), file.record, defaultRecord)
+	grid, dir := &records.Ladder{Name: file.Name}, cmp.Or(s.text("record"), file.Record, recorded.DefaultDir)
 	if f.status {
-		grid.Cells, err = ladder.Recall(cells, dir)
+		grid.Cells, err = ladder.Recall(file.Cells, dir)
 	} else {
 		var record *records.Writer
-		if record, err = createRecord(dir); err != nil {
+		if record, err = recorded.Create(dir); err != nil {
 			return err
 		}
-		progress := &ladderProgress{progress: newProgress(a), total: len(cells)}
-		grid.Cells, err = ladder.Run(ctx, cells, record, ladder.Options{
-			Self: self, Builds: file.builds, AgentArgs: []string{"ladder", "--" + agentFlag}, Again: f.again,
+		progress := &ladderProgress{progress: newProgress(a), total: len(file.Cells)}
+		grid.Cells, err = ladder.Run(ctx, file.Cells, record, ladder.Options{
+			Self: self, Builds: file.Builds, AgentArgs: []string{"ladder", "--" + agentFlag}, Again: f.again,
 			Said: progress.said, Stepped: progress.stepped, Ended: progress.ended,
 		})
 		progress.clear()
 	}
 	if err != nil {
-		return recordError(dir, err)
+		return recorded.Explain(dir, err)
 	}
 	return cmp.Or(f.write(a, grid, dir), ladderError(ctx, grid))
 }
@@ -130,7 +124,7 @@ func (a *app) serveCell(ctx context.Context, self string) error {
 	// A variable beats a campaign's file, so one in a login script could move every cell to another device.
 	for _, key := range append(slices.Collect(maps.Keys(usages)), "prompt", "prompt_ids") {
 		if !slices.Contains(hostSettings, key) {
-			_ = os.Unsetenv("CAPBENCH_" + strings.ToUpper(key))
+			_ = os.Unsetenv(variableName(key))
 		}
 	}
 	return ladder.Serve(ctx, self, os.Stdin, a.stdout)

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"os/exec"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,19 +27,5 @@ func (a *app) probeCommand() *cobra.Command {
 			}
 			return a.print(fmt.Sprintf("%.0f\n", bandwidth))
 		},
-	}
-}
-
-// probeWith probes in a process of its own, so that the harness holds nothing on the device while legs run.
-func probeWith(self string) func(context.Context, string) (float64, error) {
-	return func(ctx context.Context, device string) (float64, error) {
-		var complaint strings.Builder
-		command := exec.CommandContext(ctx, self, "probe", device)
-		command.Stderr = &complaint
-		output, err := command.Output()
-		if err != nil {
-			return 0, fmt.Errorf("%w: %s", err, strings.TrimSpace(complaint.String()))
-		}
-		return strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
 	}
 }

@@ -6,19 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
-
-// latest stands for the newest campaign wherever an id is asked for.
-const latest = "last"
 
 func (a *app) recordCommand() *cobra.Command {
 	command := &cobra.Command{Use: "record", Short: "Read and keep the history of campaigns", Args: cobra.NoArgs}
@@ -27,7 +22,7 @@ func (a *app) recordCommand() *cobra.Command {
 	return command
 }
 
-func (s *settings) recordDir() string { return cmp.Or(s.text("record"), defaultRecord) }
+func (s *settings) recordDir() string { return cmp.Or(s.text("record"), recorded.DefaultDir) }
 
 func (a *app) listCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -91,28 +86,8 @@ func (a *app) showCommand() *cobra.Command {
 // listRecord returns every campaign without its legs, and warns of damaged lines.
 func (a *app) listRecord(dir string) ([]*records.Entry, error) {
 	entries, damaged, err := records.List(dir)
-	a.warnOf(damaged)
-	return entries, recordError(dir, err)
-}
-
-func (a *app) warnOf(damaged []records.Damage) {
-	const most = 10
-	for _, damage := range damaged[:min(len(damaged), most)] {
-		a.note(fmt.Sprintf("capbench: warning: %s: line %d is skipped: %s", damage.File, damage.Line, damage.Why))
-	}
-	if len(damaged) > most {
-		a.note(fmt.Sprintf("capbench: warning: %d more lines are skipped", len(damaged)-most))
-	}
-}
-
-func recordError(dir string, err error) error {
-	switch {
-	case err == nil || errors.Is(err, errors.ErrUnsupported):
-		return err
-	case errors.Is(err, fs.ErrNotExist):
-		return problem.BadInput("there is no record in %s: make one with capbench run, or name its folder with --record", dir)
-	}
-	return problem.BadInput("cannot read the record (%w): give --record the folder that holds %s", err, records.FileName)
+	recorded.Warn(a.note, damaged)
+	return entries, recorded.Explain(dir, err)
 }
 
 // loadCampaigns returns the campaigns that names pick, whole. Without names it returns the latest.
@@ -125,9 +100,9 @@ func (a *app) loadCampaigns(dir string, names []string) ([]*records.Entry, error
 func (a *app) loadPicked(dir string, pick func(all []*records.Entry) ([]*records.Entry, error)) (picked, all []*records.Entry, err error) {
 	all, damaged, err := records.List(dir)
 	if err != nil {
-		return nil, nil, recordError(dir, err)
+		return nil, nil, recorded.Explain(dir, err)
 	}
-	defer func() { a.warnOf(damaged) }()
+	defer func() { recorded.Warn(a.note, damaged) }()
 	if picked, err = pick(all); err != nil {
 		return nil, nil, err
 	}
@@ -141,49 +116,19 @@ func (a *app) loadPicked(dir string, pick func(all []*records.Entry) ([]*records
 	if damaged = slices.Compact(damaged); err == nil && len(picked) == 0 {
 		err = errors.New("it was rewritten while it was being read")
 	}
-	return picked, all, recordError(dir, err)
+	return picked, all, recorded.Explain(dir, err)
 }
 
 func findCampaigns(all []*records.Entry, names []string, dir string) ([]*records.Entry, error) {
 	if len(names) == 0 {
-		names = []string{latest}
+		names = []string{recorded.Latest}
 	}
 	found := make([]*records.Entry, len(names))
 	for i, name := range names {
 		var err error
-		if found[i], err = findCampaign(all, name, dir); err != nil {
+		if found[i], err = recorded.Find(all, name, dir); err != nil {
 			return nil, err
 		}
 	}
 	return found, nil
-}
-
-// findCampaign takes "last", an id, or enough of either end of one.
-func findCampaign(all []*records.Entry, name, dir string) (*records.Entry, error) {
-	name = strings.ToLower(strings.TrimSpace(name))
-	switch {
-	case name == "":
-		return nil, problem.BadInput("a campaign's id is empty: take one from capbench record list")
-	case len(all) == 0:
-		return nil, problem.BadInput("there is no campaign in %s yet: make one with capbench run", dir)
-	case name == latest:
-		return all[len(all)-1], nil
-	}
-	var matches []*records.Entry
-	for _, entry := range all {
-		id := strings.ToLower(entry.ID)
-		if id == name {
-			return entry, nil
-		}
-		if strings.HasPrefix(id, name) || strings.HasSuffix(id, name) {
-			matches = append(matches, entry)
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return nil, problem.BadInput("there is no campaign %q in %s: see capbench record list", name, dir)
-	case 1:
-		return matches[0], nil
-	}
-	return nil, problem.BadInput("%q fits %d campaigns, such as %s and %s: give more of the id", name, len(matches), matches[0].ID, matches[1].ID)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
@@ -53,13 +54,13 @@ func (a *app) merge(dir string, sources []string) (results []mergeResult, err er
 			return nil, problem.BadInput("there is no record to merge in %s (%w): name the folder that holds %s", source, err, records.FileName)
 		}
 	}
-	writer, err := createRecord(dir)
+	writer, err := recorded.Create(dir)
 	if err != nil {
 		return nil, err
 	}
 	for _, source := range sources {
 		merged, err := writer.Merge(source)
-		if a.warnOf(merged.Damaged); err != nil {
+		if recorded.Warn(a.note, merged.Damaged); err != nil {
 			return results, fmt.Errorf("merging %s: %w", source, err)
 		}
 		if missing := merged.MissingLogs; missing != nil {

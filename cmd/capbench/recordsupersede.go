@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
@@ -66,7 +67,7 @@ func (a *app) supersede(dir string, names []string, why string) (*records.Entry,
 			next.Time = before.Time.Add(time.Second)
 		}
 	}
-	writer, err := createRecord(dir)
+	writer, err := recorded.Create(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/internal/audit"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/reports"
 )
 
@@ -21,7 +22,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		if command.Context().Err() != nil {
 			return err
 		} else if err != nil {
-			return recordError(s.recordDir(), err)
+			return recorded.Explain(s.recordDir(), err)
 		}
 		if s.isOn("json") {
 			err = a.printJSON(result)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/sys/atomicfile"
 	"github.com/capbench/capbench/records"
@@ -59,9 +60,9 @@ func (a *app) reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		asked := gateSettings{MinSpeedup: s.text("min_speedup"), MaxRegression: s.text("max_regression"), Against: s.text("against")}
+		asked := campaign.Thresholds{MinSpeedup: s.text("min_speedup"), MaxRegression: s.text("max_regression"), Against: s.text("against")}
 		for _, entry := range picked {
-			g, err := asked.gate(entry, record, dir)
+			g, err := asked.Gate(entry, record, dir)
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
@@ -19,16 +20,16 @@ func (a *app) resuming(call invocation) (invocation, error) {
 	if strings.TrimSpace(name) == "" || call.isDryRun() {
 		return call, problem.BadInput("--resume takes a campaign's id, or last, and does not go with --dry-run: see capbench record list")
 	}
-	campaigns, _, err := call.campaigns(call.args)
+	campaigns, err := call.campaigns(call.args)
 	if err != nil {
 		return call, err
 	}
-	dir := cmp.Or(campaigns[0].Record, defaultRecord)
+	dir := cmp.Or(campaigns[0].Record, recorded.DefaultDir)
 	all, err := a.listRecord(dir)
 	if err != nil {
 		return call, err
 	}
-	entry, err := findCampaign(all, name, dir)
+	entry, err := recorded.Find(all, name, dir)
 	if err != nil {
 		return call, err
 	}
@@ -39,7 +40,7 @@ func (a *app) resuming(call invocation) (invocation, error) {
 		}
 	}
 	if call.resumed, _, err = records.Load(dir, ids...); err != nil {
-		return call, recordError(dir, err)
+		return call, recorded.Explain(dir, err)
 	}
 	if entry.Campaign.Mode != records.Run {
 		return call, problem.BadInput("%s is a comparison, which cannot be resumed: run it again", entry.ID)
@@ -97,7 +98,7 @@ func (call invocation) resumedCase(index int) *records.Entry {
 
 func resumeCommand(r result) string {
 	words := []string{"capbench", "run", "--resume", r.ID}
-	if r.record != defaultRecord {
+	if r.record != recorded.DefaultDir {
 		words = append(words, "--record", r.record)
 	}
 	return reports.ShellLine(words...)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/internal/testkit"
 )
 
@@ -38,7 +39,7 @@ func TestResumeRunsAHalfDoneTripleAgainWhole(t *testing.T) {
 	inFolder(t, map[string]string{"engine": fickleEngine, "c.yaml": fickleCampaign, "at3": "speed=9e6", "at4": "echo out of memory; exit 1"})
 	t.Setenv("CAPBENCH_MAX_TOKENS", "5")
 	first := capbench(t, "run", "c.yaml", "--triples", "3", "--prompt", "hi").exits(t, problem.ExitIncomplete)
-	id := onlyCampaign(t, defaultRecord).ID
+	id := onlyCampaign(t, recorded.DefaultDir).ID
 	testkit.WantText(t, first.stdout, "capbench run --resume "+id)
 	t.Setenv("CAPBENCH_MAX_TOKENS", "")
 
@@ -50,13 +51,13 @@ func TestResumeRunsAHalfDoneTripleAgainWhole(t *testing.T) {
 		t.Errorf("the ratio and the count of legs are %s: the first attempt's leg must not count", got)
 	}
 	testkit.WantText(t, strings.Join(ran.Warnings, "\n"), "a failed in an earlier attempt", "exit status 1", "triple2-arm1-a-attempt1.log")
-	logs := filepath.Join(defaultRecord, "logs", id)
+	logs := filepath.Join(recorded.DefaultDir, "logs", id)
 	testkit.WantText(t, string(testkit.Read(t, logs+"/triple2-arm1-a-attempt1.log")), "out of memory")
 	testkit.WantText(t, string(testkit.Read(t, logs+"/triple2-arm2-b-attempt2.log")), "speed 2e6")
 	capbench(t, "record", "verify").exits(t, 0)
 
-	before := string(testkit.Read(t, defaultRecord+"/record.jsonl"))
-	if capbench(t, "run", "c.yaml", "--resume", "last").exits(t, 0); before != string(testkit.Read(t, defaultRecord+"/record.jsonl")) {
+	before := string(testkit.Read(t, recorded.DefaultDir+"/record.jsonl"))
+	if capbench(t, "run", "c.yaml", "--resume", "last").exits(t, 0); before != string(testkit.Read(t, recorded.DefaultDir+"/record.jsonl")) {
 		t.Error("resuming a finished campaign added to it")
 	}
 }
@@ -146,8 +147,8 @@ after_leg: [sh, -c, 'echo "after-$CAPBENCH_LEG_ARM-$CAPBENCH_LEG_SPOILED" >> cal
 			if testkit.WantText(t, capbench(t, "run", "c.yaml").exits(t, c.code).stderr, c.said); calls(t) != c.calls {
 				t.Errorf("got %s", calls(t))
 			}
-			log := onlyCampaign(t, defaultRecord).Legs[0].Log
-			testkit.WantText(t, string(testkit.Read(t, filepath.Join(defaultRecord, log))), "before-a-1")
+			log := onlyCampaign(t, recorded.DefaultDir).Legs[0].Log
+			testkit.WantText(t, string(testkit.Read(t, filepath.Join(recorded.DefaultDir, log))), "before-a-1")
 		})
 	}
 }

@@ -8,8 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/capbench/capbench/bench"
-	"github.com/capbench/capbench/bench/gate"
+	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )
@@ -30,16 +29,19 @@ func (call invocation) isDryRun() bool {
 
 // A readyCase is one case of a campaign file, prepared.
 type readyCase struct {
-	*bench.Plan
-	gate    gate.Gate
+	*campaign.Plan
 	record  string
 	resumed string // the id that it goes on from
 }
 
 // runCampaigns prepares every case before it runs any, so that a mistake in the last does not cost a night.
 func (a *app) runCampaigns(ctx context.Context, call invocation) error {
-	campaigns, hasCases, err := call.campaigns(call.args)
-	if err = cmp.Or(err, call.checkCases(len(campaigns), hasCases)); err != nil {
+	campaigns, err := call.campaigns(call.args)
+	if err != nil {
+		return err
+	}
+	hasCases := campaigns[0].Label != ""
+	if err := call.checkCases(len(campaigns), hasCases); err != nil {
 		return err
 	}
 	progress := newProgress(a)
@@ -51,7 +53,7 @@ func (a *app) runCampaigns(ctx context.Context, call invocation) error {
 	for i, c := range campaigns {
 		if cases[i], err = a.prepareCase(ctx, call, c, i, progress); err != nil {
 			if hasCases {
-				err = fmt.Errorf("cases[%d]: %w", i, err)
+				err = fmt.Errorf("%s: %w", c.Label, err)
 			}
 			if len(call.args) > 0 {
 				err = fmt.Errorf("%s: %w", call.args[0], err)
@@ -74,8 +76,8 @@ func (a *app) runCampaigns(ctx context.Context, call invocation) error {
 	return a.runCases(ctx, call.settings, cases, hasCases, progress)
 }
 
-func (a *app) prepareCase(ctx context.Context, call invocation, c campaign, index int, progress *progress) (ready readyCase, err error) {
-	env, err := a.environment(c, progress)
+func (a *app) prepareCase(ctx context.Context, call invocation, c campaign.Campaign, index int, progress *progress) (ready readyCase, err error) {
+	env, err := a.environment(progress)
 	if err != nil {
 		return ready, err
 	}
@@ -83,41 +85,17 @@ func (a *app) prepareCase(ctx context.Context, call invocation, c campaign, inde
 	if call.resumed != nil { // a case that starts only now belongs to the same run
 		env.Command = call.resumed[0].Campaign.Command
 	}
-	if ready.Plan, err = bench.Prepare(ctx, call.mode, c.Spec, env); err != nil {
+	if ready.Plan, err = c.Prepare(ctx, call.mode, env); err != nil {
 		return ready, err
 	}
 	ready.DumpDir, ready.record = call.dump, c.Record
 	if entry := call.resumedCase(index); entry != nil {
 		ready.resumed, err = entry.ID, ready.CanResume(entry)
 	}
-	if err == nil && call.mode == records.Run {
-		ready.gate, err = a.gateFor(c.gateSettings, &ready.Campaign, c.Record)
-	}
 	if err != nil {
 		_ = ready.Close()
 	}
 	return ready, err
-}
-
-func (a *app) prepare(ctx context.Context, mode records.Mode, c campaign, progress bench.Progress, capturedFlags ...string) (*bench.Plan, error) {
-	env, err := a.environment(c, progress, capturedFlags...)
-	if err != nil {
-		return nil, err
-	}
-	return bench.Prepare(ctx, mode, c.Spec, env)
-}
-
-// environment is what a campaign gets from this program. capturedFlags are for the built-in captured arm.
-func (a *app) environment(c campaign, progress bench.Progress, capturedFlags ...string) (bench.Environment, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return bench.Environment{}, fmt.Errorf("finding capbench's own program: %w", err)
-	}
-	return bench.Environment{
-		OpenDevice: openDevice, Engine: func(arm bench.Arm) []string { return engineArgs(self, arm, capturedFlags) },
-		Probe:   probeWith(self),
-		LockDir: os.Getenv("CAPBENCH_LOCK_DIR"), Version: version(), Command: append([]string{"capbench"}, a.args...), Progress: progress,
-	}, setPython(c.Python)
 }
 
 func (a *app) runCases(ctx context.Context, s *settings, cases []readyCase, hasCases bool, progress *progress) (err error) {
@@ -133,7 +111,7 @@ func (a *app) runCases(ctx context.Context, s *settings, cases []readyCase, hasC
 		progress.begin(&c.Campaign, c.resumed)
 		r, err := runInto(ctx, c.Plan, c.record, c.resumed)
 		if stopped = errors.Join(stopped, err); r.Entry != nil {
-			r.Ruling, results = c.gate.Rule(r.Entry), append(results, r)
+			r.Ruling, results = c.Gate.Rule(r.Entry), append(results, r)
 		} else if c.resumed != "" {
 			break // whoever is still running it will go on to the later cases
 		}

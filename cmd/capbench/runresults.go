@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/capbench/capbench/bench"
-	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/campaign"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
@@ -20,7 +20,7 @@ type result struct {
 
 // runInto runs a plan into the record in dir, as a new campaign unless resumed names one. Without a dir, a
 // comparison gets a temporary record, which is kept only if there is something to look into.
-func runInto(ctx context.Context, plan *bench.Plan, dir, resumed string) (r result, err error) {
+func runInto(ctx context.Context, plan *campaign.Plan, dir, resumed string) (r result, err error) {
 	if dir == "" && plan.Campaign.Mode == records.Compare {
 		if dir, err = os.MkdirTemp("", "capbench-compare-"); err != nil {
 			return r, err
@@ -31,8 +31,8 @@ func runInto(ctx context.Context, plan *bench.Plan, dir, resumed string) (r resu
 			}
 		}()
 	}
-	r.record = cmp.Or(dir, defaultRecord)
-	writer, err := createRecord(r.record)
+	r.record = cmp.Or(dir, recorded.DefaultDir)
+	writer, err := recorded.Create(r.record)
 	if err != nil {
 		return r, err
 	}
@@ -42,14 +42,6 @@ func runInto(ctx context.Context, plan *bench.Plan, dir, resumed string) (r resu
 		r.Entry, err = plan.Run(ctx, writer)
 	}
 	return r, err
-}
-
-func createRecord(dir string) (*records.Writer, error) {
-	writer, err := records.Create(dir)
-	if err != nil {
-		return nil, problem.BadInput("cannot write the record (%w): give --record a folder that you can write to", err)
-	}
-	return writer, nil
 }
 
 func (a *app) printResults(results []result, asJSON, asList bool) error {

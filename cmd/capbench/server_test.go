@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 )
@@ -75,7 +76,7 @@ func TestAServerThatIsAlreadyUpTakesItsKeyFromAVariable(t *testing.T) {
 	t.Setenv("Mine", "wrong-passphrase")
 	o := capbench(t, "run", "c.yaml").exits(t, problem.ExitIncomplete)
 	testkit.WantText(t, o.stderr, "401", "server.key_variable")
-	if all := o.stdout + o.stderr + string(testkit.Read(t, defaultRecord+"/record.jsonl")); strings.Contains(all, "-passphrase") {
+	if all := o.stdout + o.stderr + string(testkit.Read(t, recorded.DefaultDir+"/record.jsonl")); strings.Contains(all, "-passphrase") {
 		t.Errorf("a key got out:\n%s", all)
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/viper"
 
-	"github.com/capbench/capbench/internal/config"
+	"github.com/capbench/capbench/campaign"
+	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/models"
 )
-
-const defaultRecord = "benchmark-record"
 
 // usages has every setting that can be a flag, a CAPBENCH_ variable and, but for json and trace, a key of a campaign file.
 var usages = map[string]string{
@@ -41,7 +41,7 @@ var usages = map[string]string{
 	"battery":        "run the battery after your own prompts; --battery=false spares a slow engine (default true)",
 	"processes":      "give each arm `N` fresh processes on a short prompt (default 15)",
 	"longest_prompt": "compare logits after prompts of up to `N` tokens, at most 16384 (default 1024)",
-	"record":         "the record's `DIR` (default " + defaultRecord + ")",
+	"record":         "the record's `DIR` (default " + recorded.DefaultDir + ")",
 	"python":         "the Python `PROGRAM` that has ttnn (default: python3 on PATH)",
 	"json":           "print JSON",
 }
@@ -53,7 +53,7 @@ type settings struct {
 	command *cobra.Command
 	keys    []string
 	layers  *viper.Viper
-	prompts []*config.Node
+	prompts []campaign.Setting
 }
 
 func newSettings(command *cobra.Command, keys ...string) *settings {
@@ -65,8 +65,8 @@ func newSettings(command *cobra.Command, keys ...string) *settings {
 	for _, key := range keys {
 		switch {
 		case key == "prompts":
-			flags.Var(promptFlag{s, false}, "prompt", "a prompt as `TEXT`; may be repeated")
-			flags.Var(promptFlag{s, true}, "prompt-ids", "a prompt as token `IDS`, such as 1,2,3; may be repeated")
+			flags.Var(promptFlag{s, "prompt"}, "prompt", "a prompt as `TEXT`; may be repeated")
+			flags.Var(promptFlag{s, "prompt_ids"}, "prompt-ids", "a prompt as token `IDS`, such as 1,2,3; may be repeated")
 			continue
 		case slices.Contains(switches, key):
 			flags.Bool(flagName(key), false, usages[key])
@@ -80,36 +80,45 @@ func newSettings(command *cobra.Command, keys ...string) *settings {
 
 func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
 
+func variableName(key string) string { return "CAPBENCH_" + strings.ToUpper(key) }
+
 func (s *settings) text(key string) string { return s.layers.GetString(key) }
 
 func (s *settings) isOn(key string) bool { return s.layers.GetBool(key) } //nolint:unparam // json is so far the only switch that no file has
 
-// over returns a campaign file's keys with the variables and flags laid over them. viper lower-cases every key that
-// it is given, variables' names too, so the file itself stays outside it.
-func (s *settings) over(file *config.Node) *config.Node {
+// given returns what the variables and flags lay over a campaign file. viper lower-cases every key that it is given,
+// variables' names too, so the file itself stays outside it.
+func (s *settings) given() (given []campaign.Setting) {
 	for _, key := range s.keys {
 		if key == "json" || key == "trace" || key == "prompts" || !s.layers.IsSet(key) {
 			continue
 		}
-		origin := "CAPBENCH_" + strings.ToUpper(key)
+		origin := variableName(key)
 		if s.command.Flags().Changed(flagName(key)) {
 			origin = "--" + flagName(key)
 		}
-		file = file.With(key, &config.Node{Kind: config.Scalar, Text: s.text(key), Origin: origin})
+		given = append(given, campaign.Setting{Key: key, Value: s.text(key), Origin: origin})
 	}
-	prompts := s.prompts
-	if prompts == nil {
-		if text := s.text("prompt"); text != "" {
-			prompts = append(prompts, promptNode(text, false, "CAPBENCH_PROMPT"))
+	if s.prompts != nil {
+		return append(given, s.prompts...)
+	}
+	for _, key := range []string{"prompt", "prompt_ids"} {
+		if value := s.text(key); value != "" {
+			given = append(given, campaign.Setting{Key: key, Value: value, Origin: variableName(key)})
 		}
-		if ids := s.text("prompt_ids"); ids != "" {
-			prompts = append(prompts, promptNode(ids, true, "CAPBENCH_PROMPT_IDS"))
-		}
 	}
-	if prompts != nil {
-		file = file.With("prompts", &config.Node{Kind: config.List, Items: prompts})
+	return given
+}
+
+// campaigns loads the file that args names, if they name one.
+func (s *settings) campaigns(args []string) ([]campaign.Campaign, error) {
+	if len(args) == 0 {
+		return campaign.Load("", s.given()...)
 	}
-	return file
+	if args[0] == "" { // as when a script's variable is not set
+		return nil, problem.BadInput("the campaign file's name is empty: give one, or leave it out to run the built-in arms")
+	}
+	return campaign.Load(args[0], s.given()...)
 }
 
 // variablesAsFlags returns flags that say what the CAPBENCH_ variables do, so that a recorded command is whole.
@@ -129,19 +138,17 @@ func (s *settings) variablesAsFlags() (flags []string) {
 }
 
 // exportPython puts the setting where the Tenstorrent backend looks for it, in this process and in its legs.
-func (s *settings) exportPython() error { return setPython(s.text("python")) }
-
-func setPython(program string) error {
-	if program == "" {
-		return nil
+func (s *settings) exportPython() error {
+	if program := s.text("python"); program != "" {
+		return os.Setenv(variableName("python"), program)
 	}
-	return os.Setenv("CAPBENCH_PYTHON", program)
+	return nil
 }
 
 // promptFlag keeps --prompt and --prompt-ids in the order that they were given.
 type promptFlag struct {
 	settings *settings
-	ids      bool
+	key      string
 }
 
 func (promptFlag) String() string { return "" }
@@ -149,22 +156,6 @@ func (promptFlag) String() string { return "" }
 func (promptFlag) Type() string { return "string" }
 
 func (f promptFlag) Set(value string) error {
-	origin := "--prompt"
-	if f.ids {
-		origin = "--prompt-ids"
-	}
-	f.settings.prompts = append(f.settings.prompts, promptNode(value, f.ids, origin))
+	f.settings.prompts = append(f.settings.prompts, campaign.Setting{Key: f.key, Value: value, Origin: "--" + flagName(f.key)})
 	return nil
-}
-
-// promptNode takes ids as people paste them: with commas, spaces or a list's brackets.
-func promptNode(value string, ids bool, origin string) *config.Node {
-	if !ids {
-		return &config.Node{Kind: config.Scalar, Text: value, Origin: origin}
-	}
-	list := &config.Node{Kind: config.List, Origin: origin}
-	for id := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(", \t\r\n[]", r) }) {
-		list.Items = append(list.Items, &config.Node{Kind: config.Scalar, Text: id, Origin: origin})
-	}
-	return list
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/capbench/capbench/internal/config"
+	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 )

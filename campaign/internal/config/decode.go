@@ -19,6 +19,8 @@ type Decoder struct {
 	Expand map[reflect.Type]func(*Node) *Node
 	// Also lists keys of the top level that the caller has dealt with. They are only offered as suggestions.
 	Also []string
+	// Alternatives ends the complaint about a key's value with the other forms that Expand allows, such as ", or auto".
+	Alternatives map[string]string
 }
 
 // Decode fills in the struct that target points to. A key that is absent or empty leaves its field as it is.
@@ -66,7 +68,7 @@ func (d Decoder) decode(n *Node, target reflect.Value, path string) error {
 		return nil
 	}
 	if expected := setScalar(target, n.Text); expected != "" {
-		return n.Errorf("%s is %.60q: give %s", path, n.Text, expected)
+		return n.Errorf("%s is %.60q: give %s%s", path, n.Text, expected, d.Alternatives[path])
 	}
 	return nil
 }

@@ -1,0 +1,48 @@
+package campaign
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/capbench/capbench/campaign/internal/config"
+)
+
+// A Setting gives a key from outside the file, as a flag or a variable does, and beats the file's value.
+//
+// Two keys are for settings alone, and may be repeated: "prompt" is a prompt as text, and "prompt_ids" one as token
+// ids. Together they replace the file's prompts.
+type Setting struct {
+	Key    string // such as "max_tokens"
+	Value  string // as it would be typed
+	Origin string // what an error calls it, such as "--max-tokens"; the key if empty
+}
+
+// keysOf returns settings as a layer's keys.
+func keysOf(settings []Setting) *config.Node {
+	keys := &config.Node{Kind: config.Map}
+	prompts := &config.Node{Kind: config.List}
+	for _, s := range settings {
+		value := &config.Node{Kind: config.Scalar, Text: s.Value, Origin: cmp.Or(s.Origin, s.Key)}
+		switch s.Key {
+		case "prompt":
+			prompts.Items = append(prompts.Items, value)
+		case "prompt_ids":
+			prompts.Items = append(prompts.Items, pastedList(value))
+		default:
+			keys = keys.With(s.Key, value)
+		}
+	}
+	if prompts.Items != nil {
+		keys = keys.With("prompts", prompts)
+	}
+	return keys
+}
+
+// pastedList takes ids as people paste them: with commas, spaces or a list's brackets.
+func pastedList(value *config.Node) *config.Node {
+	list := &config.Node{Kind: config.List, Origin: value.Origin}
+	for id := range strings.FieldsFuncSeq(value.Text, func(r rune) bool { return strings.ContainsRune(", \t\r\n[]", r) }) {
+		list.Items = append(list.Items, &config.Node{Kind: config.Scalar, Text: id, Origin: value.Origin})
+	}
+	return list
+}
