@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/capbench/capbench/arms/internal/completions"
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/records"
@@ -38,6 +36,9 @@ func (s Server) ask(ctx context.Context, url string, request protocol.Request) (
 	} else {
 		outcome.Generations, err = v.free(ctx, max(s.Concurrency, 1))
 	}
+	for i := range outcome.Generations {
+		request.Echo(&outcome.Generations[i])
+	}
 	if err != nil {
 		return outcome, cmp.Or(context.Cause(ctx), err)
 	}
@@ -54,27 +55,21 @@ func (s Server) ask(ctx context.Context, url string, request protocol.Request) (
 
 func (v visit) completion(prompt int) completions.Request {
 	p := v.request.Prompts[prompt]
-	return completions.Request{Text: p.Text, IDs: p.IDs, MaxTokens: v.request.MaxTokens, Top: v.request.Top}
+	return completions.Request{
+		Text: p.Text, IDs: p.IDs, MaxTokens: v.request.TokensFor(prompt), Top: v.request.Top,
+		Temperature: p.Temperature, Seed: p.Seed, Model: p.Model, Cache: p.Cache,
+	}
 }
 
 // free lets the server pick its own tokens. A repeat ends before the next begins, so that no warm-up is timed.
 func (v visit) free(ctx context.Context, concurrency int) (generations []records.Generation, err error) {
 	prompts := len(v.request.Prompts)
 	answers := make([]*completions.Answer, v.request.Repeat*prompts)
-	for repeat := 0; repeat < v.request.Repeat && err == nil; repeat++ {
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(concurrency)
-		for prompt := range prompts {
-			group.Go(func() error {
-				answer, err := v.Complete(ctx, v.completion(prompt))
-				if err != nil {
-					return fmt.Errorf("repeat %d of prompt %d: %w", repeat, prompt, err)
-				}
-				answers[repeat*prompts+prompt] = answer
-				return nil
-			})
+	waves := v.waves(concurrency)
+	for first := 0; first < len(answers); first += prompts {
+		for i := 1; i < len(waves) && err == nil; i++ {
+			err = v.send(ctx, answers, first+waves[i-1], first+waves[i], concurrency)
 		}
-		err = group.Wait()
 	}
 
 	filled := map[string][]int32{} // so that equal answers cost one further request
@@ -90,8 +85,8 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 			}
 			answer.Tokens = filled[key]
 		}
-		g, bad := v.generation(answer)
-		if g.Repeat, g.Prompt = i/prompts, i%prompts; bad != nil {
+		g, bad := v.generation(answer, i/prompts, i%prompts)
+		if bad != nil {
 			return generations, cmp.Or(err, fmt.Errorf("repeat %d of prompt %d: %w", g.Repeat, g.Prompt, bad))
 		}
 		generations = append(generations, g)
@@ -99,10 +94,10 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 	return generations, err
 }
 
-func (v visit) generation(a *completions.Answer) (records.Generation, error) {
+func (v visit) generation(a *completions.Answer, repeat, prompt int) (records.Generation, error) {
 	since := func(t time.Time) float64 { return t.Sub(v.began).Seconds() }
 	g := records.Generation{
-		Tokens: a.Tokens, Text: new(string(a.Text)), Top: a.Top, FinishReason: a.Finish,
+		Repeat: repeat, Prompt: prompt, Tokens: a.Tokens, Text: new(string(a.Text)), Top: a.Top, FinishReason: a.Finish,
 		Stream: &records.Stream{Sent: since(a.Sent), First: since(a.First), Last: since(a.Last)},
 	}
 	if a.Tokens == nil {
@@ -124,7 +119,7 @@ func (v visit) generation(a *completions.Answer) (records.Generation, error) {
 	case a.Count > 1:
 		g.DecodeSeconds, g.IncludesPrefill = a.Last.Sub(a.Sent).Seconds(), true
 	}
-	return g, checkGeneration(g, v.request.MaxTokens)
+	return g, checkGeneration(g, v.request.TokensFor(prompt))
 }
 
 // forced feeds the server each prompt's forced tokens, one request at a time. If it cannot be fed, it goes its own way.

@@ -1,9 +1,11 @@
-// Package completions asks a server for greedy completions, and times them as they stream in.
+// Package completions asks a server for completions, and times them as they stream in.
 package completions
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,19 +24,20 @@ const maxAnswerBytes = 8 << 20
 type Client struct {
 	api            api
 	url, key, name string
+	salt           string // of the requests that may hit the prefix cache
 	http           *http.Client
 }
 
 // An api is one way to ask for a completion, and to read its events.
 type api interface {
 	path() string
-	body(request Request, model string) map[string]any
+	body(request Request) map[string]any
 	parse(data []byte) (chunk, error)
 }
 
 // New returns a client of the server at url, which may end in /v1. key may be empty.
 func New(kind records.API, url, key string) *Client {
-	c := &Client{api: openAI{}, url: strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1"), key: key}
+	c := &Client{api: openAI{}, url: strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1"), key: key, salt: rand.Text()}
 	if kind == records.LlamaAPI {
 		c.api = llama{}
 	}
@@ -44,6 +47,23 @@ func New(kind records.API, url, key string) *Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return c
+}
+
+// body adds to the API's own keys those that every API has.
+func (c *Client) body(request Request) map[string]any {
+	request.salt = rand.Text()
+	if request.Cache {
+		request.salt = c.salt
+	}
+	body := c.api.body(request)
+	body["temperature"], body["cache_prompt"] = request.Temperature, request.Cache
+	if request.Temperature > 0 {
+		body["seed"] = request.Seed
+	}
+	if model := cmp.Or(request.Model, c.name); model != "" {
+		body["model"] = model
+	}
+	return body
 }
 
 // A StatusError is an answer other than 200.

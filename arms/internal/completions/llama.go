@@ -14,10 +14,10 @@ type llama struct{}
 
 func (llama) path() string { return "/completion" }
 
-func (llama) body(request Request, model string) map[string]any {
+func (llama) body(request Request) map[string]any {
 	body := map[string]any{
 		"prompt": request.Text, "n_predict": request.MaxTokens, "n_probs": request.Top, "stream": true, "return_tokens": true,
-		"temperature": 0, "repeat_penalty": 1, "ignore_eos": true, "cache_prompt": false,
+		"repeat_penalty": 1, "ignore_eos": true,
 	}
 	if len(request.IDs) > 0 {
 		body["prompt"] = slices.Concat(request.IDs, request.then)
@@ -27,9 +27,6 @@ func (llama) body(request Request, model string) map[string]any {
 			mixed = append(mixed, id)
 		}
 		body["prompt"] = mixed
-	}
-	if model != "" {
-		body["model"] = model
 	}
 	return body
 }
@@ -80,7 +77,7 @@ func (c *Client) FillGaps(ctx context.Context, request Request, answer *Answer) 
 		return nil
 	}
 	request.MaxTokens, request.Top = len(streamed), 0
-	body := c.api.body(request, c.name)
+	body := c.body(request)
 	body["stream"] = false
 	data, err := c.read(ctx, c.api.path(), body)
 	if err != nil {

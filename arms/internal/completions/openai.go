@@ -2,7 +2,6 @@ package completions
 
 import (
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -16,22 +15,19 @@ type openAI struct{}
 
 func (openAI) path() string { return "/v1/completions" }
 
-func (openAI) body(request Request, model string) map[string]any {
+func (openAI) body(request Request) map[string]any {
 	body := map[string]any{
 		"prompt": request.Text, "max_tokens": request.MaxTokens, "stream": true, "return_token_ids": true,
 		"stream_options": map[string]bool{"include_usage": true, "continuous_usage_stats": true},
 		// A model's own generation_config.json may set a penalty, which vLLM would apply.
-		"temperature": 0, "repetition_penalty": 1, "ignore_eos": true, "skip_special_tokens": false,
-		"cache_salt": rand.Text(), "cache_prompt": false,
+		"repetition_penalty": 1, "ignore_eos": true, "skip_special_tokens": false,
+		"cache_salt": request.salt,
 	}
 	if len(request.IDs) > 0 {
 		body["prompt"] = slices.Concat(request.IDs, request.then)
 	}
 	if request.Top > 0 {
 		body["logprobs"], body["return_tokens_as_token_ids"] = request.Top, true
-	}
-	if model != "" {
-		body["model"] = model
 	}
 	return body
 }

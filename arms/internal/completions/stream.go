@@ -21,6 +21,15 @@ type Request struct {
 	MaxTokens int
 	Top       int // how many of each step's best tokens to report, which slows a server
 
+	Temperature float64 // 0 is greedy
+	Seed        int64
+	Model       string // in place of the client's
+	Cache       bool   // it may share a prefix with the client's earlier requests that allowed that too
+
+	// Progress, if set, is told how many tokens have come so far.
+	Progress func(tokens int)
+
+	salt   string  // requests share a prefix cache only if they share this
 	then   []int32 // tokens that follow the prompt
 	expect []int32 // if given, the answer is dropped at the first token that differs
 }
@@ -60,7 +69,7 @@ type chunk struct {
 
 // Complete streams one completion. On an error the answer is of no use.
 func (c *Client) Complete(ctx context.Context, request Request) (*Answer, error) {
-	answer, body := &Answer{}, c.api.body(request, c.name)
+	answer, body := &Answer{}, c.body(request)
 	answer.Sent = time.Now()
 	stream, err := c.open(ctx, c.api.path(), body)
 	if err != nil {
@@ -90,6 +99,9 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 		from := len(answer.Tokens)
 		if err := answer.add(next, arrived, request.MaxTokens); err != nil {
 			return err
+		}
+		if request.Progress != nil {
+			request.Progress(answer.Count)
 		}
 		if parting(answer.Tokens, request.expect, from) >= 0 {
 			return nil

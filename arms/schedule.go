@@ -1,0 +1,53 @@
+package arms
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/capbench/capbench/arms/internal/completions"
+)
+
+// waves cuts a repeat's prompts where nothing is in flight, and returns the first of each part, then their number.
+func (v visit) waves(concurrency int) (starts []int) {
+	for i, prompt := range v.request.Prompts {
+		if i == 0 || prompt.Wait || concurrency == 1 {
+			starts = append(starts, i)
+		}
+	}
+	return append(starts, len(v.request.Prompts))
+}
+
+// send asks for answers[from:to], which are by repeat and then by prompt. Each starts, in order, once a slot is free
+// and the one before it has made the tokens that it is to come after.
+func (v visit) send(ctx context.Context, answers []*completions.Answer, from, to, concurrency int) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrency)
+	prompts := len(v.request.Prompts)
+	for i := from; i < to; i++ {
+		request, reached := v.completion(i%prompts), make(chan struct{})
+		release := sync.OnceFunc(func() { close(reached) })
+		if after := v.request.Prompts[(i+1)%prompts].After; after == 0 {
+			release()
+		} else {
+			request.Progress = func(tokens int) {
+				if tokens >= after {
+					release()
+				}
+			}
+		}
+		group.Go(func() error {
+			defer release()
+			answer, err := v.Complete(ctx, request)
+			if err != nil {
+				return fmt.Errorf("repeat %d of prompt %d: %w", i/prompts, i%prompts, err)
+			}
+			answers[i] = answer
+			return nil
+		})
+		<-reached
+	}
+	return group.Wait()
+}
