@@ -1,0 +1,71 @@
+package bisect
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/capbench/capbench/records"
+)
+
+// A Trial is what setting one commit against the good one showed.
+type Trial struct {
+	// Skip says why the commit could not be measured.
+	Skip string
+	// Tokens and Replays say how the commit differs from the good one, if it does.
+	Tokens, Replays string
+	// LogRatios has the logarithm of its speed over the good one's, for each triple.
+	LogRatios []float64
+}
+
+func (t Trial) ran() bool { return t.Tokens != "" || t.Replays != "" || len(t.LogRatios) > 0 }
+
+func (t Trial) shows(why Why) bool {
+	return why == Tokens && t.Tokens != "" || why == Replays && t.Replays != ""
+}
+
+// with adds another campaign of the same commit.
+func (t Trial) with(more Trial) Trial {
+	return Trial{
+		Skip: more.Skip, Tokens: cmp.Or(t.Tokens, more.Tokens), Replays: cmp.Or(t.Replays, more.Replays),
+		LogRatios: slices.Concat(t.LogRatios, more.LogRatios),
+	}
+}
+
+// replaysKept is the share of the good commit's replays that another must keep, where no rule says how many it needs.
+const replaysKept = 0.9
+
+// Read returns what a campaign shows, whose first arm is the good commit and whose second is the one on trial. A gate
+// that the good commit fails by itself says nothing about the other.
+func Read(e *records.Entry) (t Trial) {
+	good, tried := e.Verdict.Arms[0], e.Verdict.Arms[1]
+	failure := func(gate records.Gate, arm string) string {
+		for _, check := range e.Verdict.Checks {
+			if check.Gate == gate && check.Arm == arm && check.Failed() {
+				return check.Detail
+			}
+		}
+		return ""
+	}
+	if failure(records.GateTokens, good.Name) == "" && e.Verdict.Comparisons[0].Tokens != records.Unproven {
+		t.Tokens = failure(records.GateTokens, tried.Name)
+	}
+	if e.Status() == records.Incomplete { // a crash does not unsay wrong tokens, but its counts and times are partial
+		return t
+	}
+	if failure(records.GateReplays, good.Name) == "" {
+		t.Replays = failure(records.GateReplays, tried.Name)
+	}
+	if t.Replays == "" && good.Replays != nil && tried.Replays != nil && float64(*tried.Replays) < replaysKept*float64(*good.Replays) {
+		t.Replays = fmt.Sprintf("%d replays in a leg, down from %d", *tried.Replays, *good.Replays)
+	}
+	for _, ours := range tried.Legs {
+		for _, theirs := range good.Legs {
+			if ours.Triple == theirs.Triple {
+				t.LogRatios = append(t.LogRatios, math.Log(ours.TokensPerSecond/theirs.TokensPerSecond))
+			}
+		}
+	}
+	return t
+}

@@ -1,0 +1,95 @@
+// Package revision reads a git repository's history, and builds its commits in work trees of their own.
+//
+// It only ever reads the user's repository. A work tree is a separate repository in the user's cache, which borrows
+// the objects of the first, so no file, index, hook or list of work trees of the user's is touched.
+package revision
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/capbench/capbench/internal/problem"
+)
+
+// A Repo is the user's checkout.
+type Repo struct{ Root string }
+
+// Open returns the checkout that holds dir, which may be "" for the working folder.
+func Open(ctx context.Context, dir string) (Repo, error) {
+	root, err := git(ctx, dir, "rev-parse", "--show-toplevel")
+	switch {
+	case ctx.Err() != nil:
+		return Repo{}, context.Cause(ctx)
+	case errors.Is(err, exec.ErrNotFound):
+		return Repo{}, problem.BadInput("git is not on PATH: install it")
+	case err != nil:
+		absolute, _ := filepath.Abs(dir)
+		return Repo{}, problem.BadInput("%s is not in a git checkout (%w): run capbench in the engine's repository", absolute, err)
+	}
+	return Repo{root}, nil
+}
+
+// Resolve returns the full hash of the commit that a branch, a tag or any other revision names.
+func (r Repo) Resolve(ctx context.Context, name string) (string, error) {
+	name = strings.TrimSpace(name)
+	commit, err := git(ctx, r.Root, "rev-parse", "--verify", "--end-of-options", name+"^{commit}")
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	if err == nil && !strings.HasPrefix(commit, "^") {
+		return commit, nil
+	}
+	remedy := "name a branch, a tag or a commit that it has, or fetch this one"
+	known, _ := git(ctx, r.Root, "for-each-ref", "--format=%(refname:short)")
+	if names := strings.Fields(known); slices.Contains(names, "origin/"+name) {
+		remedy = "did you mean origin/" + name + "?"
+	} else if shallow, _ := git(ctx, r.Root, "rev-parse", "--is-shallow-repository"); shallow == "true" {
+		remedy = "it is a shallow clone, so run git fetch --unshallow"
+	} else if names != nil {
+		remedy += ". Did you mean " + problem.Nearest(name, append(names, "HEAD")) + "?"
+	}
+	return "", problem.BadInput("revision %.80q is not a commit of the repository in %s: %s", name, r.Root, remedy)
+}
+
+// Describe returns a commit's short hash and its subject.
+func (r Repo) Describe(ctx context.Context, commit string) string {
+	subject, _ := git(ctx, r.Root, "log", "-1", "--no-show-signature", "--format=%s", commit, "--") // the hash alone will do
+	return strings.TrimSpace(Short(commit) + " " + subject)
+}
+
+// Short abbreviates a hash.
+func Short(commit string) string { return commit[:min(len(commit), 7)] }
+
+// repositoryVariables would turn any git command, ours or a build's, on the user's checkout. Git sets them for
+// hooks, for aliases and under "git rebase --exec".
+var repositoryVariables = []string{
+	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX", "GIT_IMPLICIT_WORK_TREE",
+}
+
+// git returns what a command prints. Its error has what git complained of.
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	return gitWithInput(ctx, dir, "", args...)
+}
+
+func gitWithInput(ctx context.Context, dir, input string, args ...string) (string, error) {
+	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.hooksPath=" + os.DevNull}, args...)...)
+	var complaint bytes.Buffer
+	command.Dir, command.Stdin, command.Stderr = dir, strings.NewReader(input), &complaint
+	command.Env = slices.DeleteFunc(command.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(repositoryVariables, name)
+	})
+	out, err := command.Output()
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		err = fmt.Errorf("git %s: %s", args[0], cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
+	}
+	return strings.TrimSpace(string(out)), err
+}
