@@ -136,27 +136,29 @@ func gravest(ctx context.Context, bad string, subjects []Subject) (*bisection, e
 }
 
 func (b *bisection) measureBad(ctx context.Context, bad string) error {
-	if err := b.measure(ctx, bad); err != nil || !b.skipped(bad) {
+	whyNot, err := b.measure(ctx, bad)
+	if whyNot == "" {
 		return err
 	}
-	return problem.BadInput("BAD, %.7s, cannot be measured, so name a commit near it that builds and runs: %s", bad, b.trials[bad].Skip)
+	return problem.BadInput("BAD, %.7s, cannot be measured, so name a commit near it that builds and runs: %s", bad, whyNot)
 }
 
-func (b *bisection) measure(ctx context.Context, commit string) error {
+// measure adds a campaign to what is known of a commit, or else says why it gave nothing. A commit is skipped only if
+// none of its campaigns gave anything.
+func (b *bisection) measure(ctx context.Context, commit string) (whyNot string, err error) {
 	trial, err := b.Try(ctx, commit)
 	if err != nil {
-		return err
+		return "", err
 	}
-	// Wrong tokens before a crash are evidence only in a search for tokens.
-	if trial.Tokens != "" && (b.why == Tokens || b.why == "") {
-		trial.Skip = ""
-	} else if trial.Skip == "" && len(trial.LogRatios) == 0 && (b.why == Speed || !trial.ran()) {
-		trial.Skip = "no leg of it could be timed"
+	// Wrong tokens before a crash are evidence, but only in a search for tokens.
+	if len(trial.LogRatios) > 0 || trial.Tokens != "" && (b.why == Tokens || b.why == "") {
+		b.trials[commit] = b.trials[commit].with(trial)
+		return "", nil
 	}
-	if b.trials[commit] = b.trials[commit].with(trial); b.skipped(commit) {
-		b.trials[commit], b.skips = Trial{Skip: trial.Skip}, append(b.skips, commit)
+	if _, known := b.trials[commit]; !known {
+		b.skips = append(b.skips, commit)
 	}
-	return nil
+	return cmp.Or(trial.Skip, "no leg of it could be timed"), nil
 }
 
-func (b *bisection) skipped(commit string) bool { return b.trials[commit].Skip != "" }
+func (b *bisection) skipped(commit string) bool { return slices.Contains(b.skips, commit) }

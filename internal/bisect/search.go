@@ -7,7 +7,7 @@ import (
 )
 
 // certainty is the share of the likelihood that one answer must hold.
-const certainty = 0.995
+const certainty = 0.999
 
 // search returns the commits of the path among which the change lies, oldest first. There are several if some had to
 // be skipped, or if the noise outlasted the search. The last of the path is known to have the change.
@@ -15,15 +15,15 @@ func (b *bisection) search(ctx context.Context, path []string) ([]string, error)
 	for left := mostCampaigns(len(path)); ; {
 		shares := b.shares(path)
 		suspects := b.suspects(path, shares)
-		next := b.next(path, shares)
 		settled := !slices.ContainsFunc(suspects[:len(suspects)-1], func(commit string) bool { return !b.skipped(commit) })
 		if settled || left == 0 {
 			return suspects, nil
 		}
-		if err := b.measure(ctx, path[next]); err != nil {
+		next := path[b.next(path, shares)]
+		if _, err := b.measure(ctx, next); err != nil {
 			return nil, err
 		}
-		if !b.skipped(path[next]) {
+		if !b.skipped(next) {
 			left--
 		}
 	}
@@ -56,7 +56,7 @@ func (b *bisection) presenceScores(path []string) []float64 {
 	first := slices.IndexFunc(path, shows)
 	scores := slices.Repeat([]float64{math.Inf(-1)}, len(path))
 	scores[first] = 0
-	for i := first - 1; i >= 0 && !b.trials[path[i]].ran(); i-- {
+	for i := first - 1; i >= 0 && b.trials[path[i]].LogRatios == nil; i-- {
 		scores[i] = 0
 	}
 	return scores
@@ -122,6 +122,14 @@ func (b *bisection) next(path []string, shares []float64) (next int) {
 		if worth := min(upToHere, 1-upToHere) * float64(distance) / float64(distance+1); worth > best && !b.skipped(commit) {
 			best, next = worth, i
 		}
+	}
+	// Showing that a commit is as fast as the good one tells little while the size of the loss is in doubt.
+	later := 0
+	for _, commit := range path[next+1:] {
+		later += len(b.trials[commit].LogRatios)
+	}
+	if b.why == Speed && len(b.trials[path[next]].LogRatios) > later {
+		return len(path) - 1
 	}
 	return next
 }

@@ -19,8 +19,6 @@ type Trial struct {
 	LogRatios []float64
 }
 
-func (t Trial) ran() bool { return t.Tokens != "" || t.Replays != "" || len(t.LogRatios) > 0 }
-
 func (t Trial) shows(why Why) bool {
 	return why == Tokens && t.Tokens != "" || why == Replays && t.Replays != ""
 }
@@ -28,7 +26,7 @@ func (t Trial) shows(why Why) bool {
 // with adds another campaign of the same commit.
 func (t Trial) with(more Trial) Trial {
 	return Trial{
-		Skip: more.Skip, Tokens: cmp.Or(t.Tokens, more.Tokens), Replays: cmp.Or(t.Replays, more.Replays),
+		Tokens: cmp.Or(t.Tokens, more.Tokens), Replays: cmp.Or(t.Replays, more.Replays),
 		LogRatios: slices.Concat(t.LogRatios, more.LogRatios),
 	}
 }
