@@ -11,6 +11,7 @@ import (
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
 )
@@ -24,6 +25,7 @@ type plannedArm struct {
 	device devices.Device // nil if an outside arm names none, or one that we have no access to
 	lockID string
 	fatal  *regexp.Regexp
+	tree   revision.Tree // set if it has a revision
 
 	version   string
 	witnessed bool
@@ -81,7 +83,7 @@ func (p *Plan) openDevice(_ context.Context, arm *plannedArm) (err error) {
 // request returns what a leg of arm is asked for a workload.
 func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Request, error) {
 	request := protocol.Request{
-		Arm: arm.Name, Model: arm.Model, Device: arm.Device, MaxTokens: workload.MaxTokens, Repeat: workload.Repeat, Memory: workload.Memory,
+		Arm: arm.toldName(), Model: arm.Model, Device: arm.Device, MaxTokens: workload.MaxTokens, Repeat: workload.Repeat, Memory: workload.Memory,
 	}
 	if arm.isBuiltIn() {
 		request.Model = cmp.Or(arm.model.Dir, arm.Model) // the leg must not ask the Hub again, and find another revision

@@ -100,6 +100,7 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 	}
 	if spoiled != nil {
 		leg.Error, leg.Interrupted = r.secrets.Hide(spoiled.Error()), ctx.Err() != nil
+		leg.LastLines = log.Tail()
 	} else {
 		if job.logits != nil {
 			leg.Drifts = job.logits.add(leg, request.LogitsFile)

@@ -60,7 +60,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 		p.arms = append(p.arms, &plannedArm{Arm: arm, index: len(p.arms)})
 	}
 	// A model that was named is refused before any device is looked for. The default one depends on the device.
-	if err := p.eachArm(ctx, p.openModel, p.openDevice); err != nil {
+	if err := p.eachArm(ctx, p.findRevision, p.anchorModel, p.openModel, p.openDevice); err != nil {
 		return err
 	}
 	simulated := slices.ContainsFunc(p.arms, func(arm *plannedArm) bool { return arm.device != nil && arm.device.Info().Simulated })
@@ -83,7 +83,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 		return err
 	}
 	p.findSecrets()
-	if err := p.eachArm(ctx, p.equip, p.findProgram, p.findHooks, p.askVersion, p.chooseWitness); err != nil {
+	if err := p.eachArm(ctx, p.equip, p.findHooks, p.buildRevision, p.findProgram, p.askVersion, p.chooseWitness); err != nil {
 		return err
 	}
 	return p.describe(ctx)

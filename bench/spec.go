@@ -67,6 +67,8 @@ type Arm struct {
 
 	Launch
 	Replays records.ReplayRule `json:"replays"`
+
+	alias string // the name that its engine is told, where it stands in for another arm
 }
 
 // A Launch says how to start an engine, read its results and judge them.
@@ -79,6 +81,11 @@ type Launch struct {
 	Env   map[string]string `json:"env"`
 	Unset []string          `json:"unset"`
 	Dir   string            `json:"dir"`
+
+	// Revision is a commit of the repository that holds Dir. The engine then runs in a work tree of that commit,
+	// after Build has run there once.
+	Revision string   `json:"revision"`
+	Build    []string `json:"build"`
 
 	Patterns       *records.Patterns `json:"patterns"`
 	Server         *records.Server   `json:"server"`

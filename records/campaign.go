@@ -93,6 +93,10 @@ type Arm struct {
 	// ScriptDigest is that of the script, where the executable is only its interpreter.
 	ScriptDigest string `json:"script_sha256,omitempty"`
 
+	// Revision is how the file named the commit whose work tree Dir is, and Build what was run there first.
+	Revision string   `json:"revision,omitempty"`
+	Build    []string `json:"build,omitempty"`
+
 	Preset         string    `json:"preset,omitempty"` // where the rest came from
 	Patterns       *Patterns `json:"patterns,omitempty"`
 	Server         *Server   `json:"server,omitempty"`

@@ -25,6 +25,8 @@ type Leg struct {
 	Fatals    int    `json:"fatals,omitempty"` // lines of the log that report a fatal error
 	// Error says why the leg is spoiled. Its generations then count for tokens, but never for speed.
 	Error string `json:"error,omitempty"`
+	// LastLines is the end of a spoiled leg's log.
+	LastLines []string `json:"last_lines,omitempty"`
 	// Interrupted says that it was spoiled by capbench being stopped, and not by any fault of the engine's.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// LeftOut says why the arm did only the first part of the workload, or none, through no fault of the engine's.

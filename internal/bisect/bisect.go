@@ -158,7 +158,7 @@ func (b *bisection) measure(ctx context.Context, commit string) (whyNot string, 
 	if _, known := b.trials[commit]; !known {
 		b.skips = append(b.skips, commit)
 	}
-	return cmp.Or(trial.Skip, "no leg of it could be timed"), nil
+	return cmp.Or(trial.Skip, untimed), nil
 }
 
 func (b *bisection) skipped(commit string) bool { return slices.Contains(b.skips, commit) }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/capbench/capbench/records"
 )
@@ -18,6 +21,22 @@ type Trial struct {
 	// LogRatios has the logarithm of its speed over the good one's, for each triple.
 	LogRatios []float64
 }
+
+// String says in one line what the trial showed.
+func (t Trial) String() string {
+	switch {
+	case t.Tokens != "":
+		return "its tokens differ: " + t.Tokens
+	case t.Replays != "":
+		return "it lost replays: " + t.Replays
+	case len(t.LogRatios) == 0:
+		cause, _, _ := strings.Cut(t.Skip, "\n")
+		return "skipped: " + cmp.Or(cause, untimed)
+	}
+	return fmt.Sprintf("%.3f× the speed of GOOD in %d triples", math.Exp(stat.Mean(t.LogRatios, nil)), len(t.LogRatios))
+}
+
+const untimed = "no leg of it could be timed"
 
 func (t Trial) shows(why Why) bool {
 	return why == Tokens && t.Tokens != "" || why == Replays && t.Replays != ""

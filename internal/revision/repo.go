@@ -37,6 +37,26 @@ func Open(ctx context.Context, dir string) (Repo, error) {
 	return Repo{root}, nil
 }
 
+// Find returns the checkout that an arm's folder is in, and the folder's place in it. The folder need not exist, since
+// a build may make it. An arm without one is at the top of the checkout that holds the working folder.
+func Find(ctx context.Context, dir string) (repo Repo, inside string, err error) {
+	if dir == "" {
+		repo, err = Open(ctx, "")
+		return repo, "", err
+	}
+	for dir = filepath.Clean(dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && info.IsDir() {
+			break
+		}
+		inside = filepath.Join(filepath.Base(dir), inside)
+	}
+	if repo, err = Open(ctx, dir); err != nil {
+		return repo, "", err
+	}
+	prefix, err := git(ctx, dir, "rev-parse", "--show-prefix")
+	return repo, filepath.Join(prefix, inside), err
+}
+
 // Resolve returns the full hash of the commit that a branch, a tag or any other revision names.
 func (r Repo) Resolve(ctx context.Context, name string) (string, error) {
 	name = strings.TrimSpace(name)

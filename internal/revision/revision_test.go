@@ -70,8 +70,8 @@ func TestAFailedBuildIsNotKept(t *testing.T) {
 	const script = `test ! -e half && touch half && echo "no $COMPILER here" && test "$COMPILER" = cc`
 	t.Setenv("COMPILER", "nvcc")
 	_, err := build(t, repo, commit, script)
-	testkit.WantError(t, err, problem.ExitBadInput, "Add the engine", "exit status 1", "no nvcc here")
-	if !errors.Is(err, revision.ErrBuild) {
+	testkit.WantError(t, err, problem.ExitBadInput, commit[:7], "exit status 1", "no nvcc here")
+	if failed, _ := errors.AsType[*revision.BuildError](err); failed == nil || failed.Commit != commit {
 		t.Error("the error is not marked as the build's")
 	}
 	t.Setenv("COMPILER", "cc")

@@ -18,8 +18,18 @@ import (
 	"github.com/capbench/capbench/internal/secrets"
 )
 
-// ErrBuild marks a commit that cannot be checked out or built.
-var ErrBuild = errors.New("does not build")
+// A BuildError says that a commit cannot be checked out or built.
+type BuildError struct {
+	Commit string
+	Cause  error
+}
+
+func (e *BuildError) Error() string {
+	return fmt.Sprintf("commit %s does not build: %v", Short(e.Commit), e.Cause)
+}
+
+// Unwrap makes it bad input.
+func (e *BuildError) Unwrap() error { return problem.BadInput("%w", e.Cause) }
 
 // A Tree is one commit, built by one command.
 type Tree struct {
@@ -62,8 +72,7 @@ func (t Tree) Build(ctx context.Context, hidden *secrets.Set, note func(string))
 	if err := errors.Join(os.RemoveAll(t.Dir), os.RemoveAll(logPath)); err != nil {
 		return err
 	}
-	name := t.repo.Describe(ctx, t.Commit)
-	note(fmt.Sprintf("Building %s, in %s", name, t.Dir))
+	note(fmt.Sprintf("Building %s, in %s", t.repo.Describe(ctx, t.Commit), t.Dir))
 	err = t.checkOut(ctx)
 	if err == nil && len(t.build) > 0 {
 		err = t.runBuild(ctx, logPath, hidden)
@@ -72,7 +81,7 @@ func (t Tree) Build(ctx context.Context, hidden *secrets.Set, note func(string))
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil:
-		return problem.BadInput("commit %q %w: %w", name, ErrBuild, err)
+		return &BuildError{t.Commit, err}
 	}
 	return os.WriteFile(built, nil, 0o666)
 }
