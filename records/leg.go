@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"regexp"
 	"time"
 )
 
@@ -46,7 +47,12 @@ type Leg struct {
 	Witness *Witness `json:"witness,omitempty"`
 
 	// Replays is the engine's total, where it gives none for each generation.
-	Replays     *int         `json:"replays,omitempty"`
+	Replays *int `json:"replays,omitempty"`
+	// WarmupReplays is how many of that total came before the warm repeats, if that is known.
+	WarmupReplays *int `json:"warmup_replays,omitempty"`
+	// OtherReplays is the most that the engine reported in a count that is not kept here, being partial or a second one.
+	OtherReplays int `json:"other_replays,omitempty"`
+
 	Generations []Generation `json:"generations"`
 	// Pieces has the text of each token that appears here and in no earlier leg, if there is a tokenizer.
 	Pieces  map[int32]string `json:"pieces,omitempty"`
@@ -79,15 +85,19 @@ type Generation struct {
 	// IncludesPrefill says that DecodeSeconds starts before the prompt, and so covers the first token too.
 	IncludesPrefill bool    `json:"includes_prefill,omitempty"`
 	Stream          *Stream `json:"stream,omitempty"`
+	// WallSeconds is how long after its process's previous result this one came, by capbench's clock, or 0.
+	WallSeconds float64 `json:"wall_s,omitempty"`
 	// LoadSeconds, in a leg's first generation, is how long the engine took to become ready.
 	LoadSeconds float64 `json:"load_s,omitempty"`
 
 	Replays   *int    `json:"replays,omitempty"` // nil if unknown, which is not zero
 	Text      *string `json:"text,omitempty"`
 	NonFinite bool    `json:"nonfinite,omitempty"`
+	// Passes is how many forward passes made the tokens after the first, from an engine that makes several in one.
+	Passes int `json:"passes,omitempty"`
 	// OutputOmitted says that the engine shows its tokens or text for the first repeat alone.
 	OutputOmitted bool `json:"output_omitted,omitempty"`
-	// FinishReason says why an engine could not go on to max_tokens, such as "stop" at end-of-text.
+	// FinishReason says why an engine could not go on to max_tokens, such as "stop" at end-of-text, or [FullContext].
 	FinishReason string `json:"finish_reason,omitempty"`
 
 	Top [][]Logit `json:"top,omitempty"` // each step's best tokens
@@ -106,6 +116,14 @@ type Generation struct {
 	Notes map[string]string `json:"notes,omitempty"` // whatever else the engine wants recorded
 }
 
+// FullContext is the finish reason of a generation that was cut short or refused for want of room in the context.
+const FullContext = "context"
+
+var endOfText = regexp.MustCompile(`(?i)^(stop|eos|eog|eot|end)`)
+
+// AtEndOfText reports whether the finish reason is one of the names that engines give to the end of the text.
+func (g *Generation) AtEndOfText() bool { return endOfText.MatchString(g.FinishReason) }
+
 // A Stream is when an answer arrived, in seconds since the leg's first request.
 type Stream struct {
 	Sent  float64 `json:"sent_s"`
@@ -113,6 +131,9 @@ type Stream struct {
 	Last  float64 `json:"last_s"`
 	// Gaps has the wait for each later token, in microseconds. Tokens that came together share theirs.
 	Gaps []int `json:"gaps_us,omitempty"`
+	// Events is how many times tokens arrived. FirstCount is how many came the first time, or 0 if that is not known.
+	Events     int `json:"events,omitempty"`
+	FirstCount int `json:"first_count,omitempty"`
 	// ServerTimed says that DecodeSeconds is the server's own figure.
 	ServerTimed bool `json:"server_timed,omitempty"`
 }

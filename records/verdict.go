@@ -29,7 +29,7 @@ type ArmResult struct {
 	// TokensPerSecond is the median of Legs. It is nil if no leg was timed.
 	TokensPerSecond *float64   `json:"tok_s"`
 	Legs            []LegSpeed `json:"legs,omitempty"`
-	// Replays is the fewest in any timed leg. It is nil if unknown.
+	// Replays is the fewest in any timed leg or, if the engine gives none, the witness's count. It is nil if unknown.
 	Replays *int `json:"replays"`
 	// Text is the continuation of the first prompt, if the engine or the tokenizer gave one.
 	Text string `json:"text,omitempty"`
@@ -55,6 +55,9 @@ type Limit struct {
 // Serving is what a server's client saw in the warm repeats.
 type Serving struct {
 	Concurrency int `json:"concurrency"`
+	// InFlight is how many requests were in flight on average, and Decoding how many were past their first token.
+	InFlight float64 `json:"in_flight,omitempty"`
+	Decoding float64 `json:"decoding,omitempty"`
 	// RequestTokensPerSecond is the median speed of one request. The arm's own figure is that of all together.
 	RequestTokensPerSecond float64      `json:"request_tok_s"`
 	FirstToken             Percentiles  `json:"first_token_s"`
@@ -110,6 +113,8 @@ type Comparison struct {
 	Tokens     Tokens      `json:"tokens"`
 	Coverage   string      `json:"coverage"` // what Tokens covers
 	Difference *Difference `json:"difference,omitempty"`
+	// Steps is how many of the arm's tokens Tokens rests on, or 0 if that is not known.
+	Steps int `json:"steps,omitempty"`
 	// Fault is set if Difference is a tie and a later step is not: it is the first such step.
 	Fault   *Difference `json:"fault,omitempty"`
 	Buckets []Bucket    `json:"buckets,omitempty"`
@@ -125,7 +130,7 @@ const (
 	Slower       Speed = "slower"
 	Equivalent   Speed = "equivalent"
 	Inconclusive Speed = "inconclusive"
-	NotJudged    Speed = "not-judged" // nothing was timed, or the device was simulated
+	NotJudged    Speed = "not-judged" // nothing was timed, the times cannot be believed, or the device was simulated
 )
 
 // Tokens is the verdict on what two arms said.
@@ -204,6 +209,7 @@ const (
 	GateMemory  Gate = "memory"
 	GateLegs    Gate = "legs"    // every leg ran to its end
 	GateBattery Gate = "battery" // every part of the battery could run
+	GateSpeed   Gate = "speed"   // the times and counts behind each speed can be believed
 )
 
 // An Outcome is how a check went.

@@ -27,7 +27,7 @@ func Action(w io.Writer, entries []*records.Entry) error {
 		if title(e) == e.ID {
 			label = "decode" + strings.TrimPrefix(label, e.ID) // a name must be the same in the next campaign
 		}
-		extra := []string{standing(e), "campaign " + e.ID, describeModel(e.Campaign.Model), describeDevice(e.Campaign.Device)}
+		extra := []string{standing(e), lead(e), "campaign " + e.ID, describeModel(e.Campaign.Model), describeDevice(e.Campaign.Device)}
 		for _, c := range notices(e) {
 			extra = append(extra, c.Text)
 		}

@@ -27,6 +27,9 @@ func Benchstat(w io.Writer, entries []*records.Entry) error {
 	for _, e := range entries {
 		// As a key, the id would keep benchstat from comparing two files. It is one only to keep two campaigns from being pooled.
 		comments := []string{"# " + qualified("campaign "+e.ID, describeCommit(e.Campaign.Git))}
+		for _, a := range answerLines(e) {
+			comments = append(comments, "# "+a.String())
+		}
 		for _, c := range notices(e) {
 			comments = append(comments, "# "+c.Text)
 		}

@@ -24,20 +24,20 @@ func CSV(w io.Writer, entries []*records.Entry) error {
 		_ = out.Write(row) // Error has it
 	}
 	blank := &records.Entry{}
-	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil)))
+	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil), answerFields(blank)))
 	value := func(f fact) string { return inert(f.Value) }
 	for _, e := range entries {
-		campaign, arms := campaignFields(e), verdictOf(e).Arms
+		campaign, answers, arms := campaignFields(e), answerFields(e), verdictOf(e).Arms
 		if len(arms) == 0 {
 			arms = []records.ArmResult{{}}
 		}
 		for _, arm := range arms {
 			shared := slices.Concat(campaign, armFields(e, arm))
 			for i := range arm.Legs {
-				write(value, slices.Concat(shared, legFields(&arm.Legs[i])))
+				write(value, slices.Concat(shared, legFields(&arm.Legs[i]), answers))
 			}
 			if len(arm.Legs) == 0 {
-				write(value, slices.Concat(shared, legFields(nil)))
+				write(value, slices.Concat(shared, legFields(nil), answers))
 			}
 		}
 	}
@@ -70,6 +70,11 @@ func campaignFields(e *records.Entry) []fact {
 		{"name", c.Name}, {"started", c.Started.UTC().Format(time.RFC3339)}, {"host", c.Host.Name},
 		{"commit", git.Commit}, {"dirty", strconv.FormatBool(git.Dirty)}, {"max_tokens", maxTokens},
 	}
+}
+
+func answerFields(e *records.Entry) []fact {
+	answers := e.Answers()
+	return []fact{{"answer_speed", string(answers.Speed)}, {"answer_replay", string(answers.Replay)}, {"answer_tokens", string(answers.Tokens)}}
 }
 
 func armFields(e *records.Entry, arm records.ArmResult) []fact {

@@ -44,6 +44,10 @@ func campaign(day int, model string, speeds ...float64) *records.Entry {
 	}
 	for i, name := range names {
 		arm := records.Arm{Name: name, Command: []string{"./engine", "--bench"}, Env: map[string]string{"ENGINE_MODE": name}, Match: records.MatchIdentical}
+		if name == "captured" {
+			arm.Replays = records.ReplaysRequired
+			e.Verdict.Checks = append(e.Verdict.Checks, records.Check{Gate: records.GateReplays, Arm: name, Outcome: records.Pass, Detail: "every step"})
+		}
 		e.Campaign.Arms = append(e.Campaign.Arms, arm)
 		e.Verdict.Arms = append(e.Verdict.Arms, records.ArmResult{
 			Name: name, TokensPerSecond: &speeds[i], Replays: new(i / 2 * 315), Text: " Paris.\nIt lies on the Seine.",
@@ -54,7 +58,9 @@ func campaign(day int, model string, speeds ...float64) *records.Entry {
 			e.Verdict.Comparisons = append(e.Verdict.Comparisons, records.Comparison{
 				Arm: name, Baseline: names[k], Ratio: &ratio, Low: new(ratio * 0.98), High: new(ratio * 1.02),
 				Speed: map[bool]records.Speed{true: records.Faster, false: records.Slower}[ratio > 1], Tokens: records.Identical, Coverage: "all 60 generations",
+				Steps: 3840,
 			})
+			e.Verdict.Checks = append(e.Verdict.Checks, records.Check{Gate: records.GateTokens, Arm: name, Baseline: names[k], Outcome: records.Pass})
 		}
 	}
 	for triple, letters := range strings.Fields("ABC CAB BCA ACB BAC CBA") {
@@ -73,7 +79,7 @@ func campaign(day int, model string, speeds ...float64) *records.Entry {
 
 func clean() *records.Entry {
 	e := campaign(4, "seeded:small", 500, 400, 1000)
-	e.Campaign.Arms[0].Unset, e.Campaign.Arms[2].Replays, e.Campaign.Arms[2].Dir = []string{"ENGINE_CAPTURE"}, records.ReplaysRequired, "my build"
+	e.Campaign.Arms[0].Unset, e.Campaign.Arms[2].Dir = []string{"ENGINE_CAPTURE"}, "my build"
 	e.Verdict.Arms[2].Details = []records.Detail{{Label: "launches", Value: "1.00 graph launches a token"}}
 	e.Supersedes = []string{superseded().ID}
 	return e

@@ -45,10 +45,11 @@ type reportView struct {
 }
 
 type campaignView struct {
-	ID, Title, Subtitle, Standing, Lead, Succession string
+	ID, Title, Subtitle, Standing, Succession string
 
 	Tone      tone
 	Retracted bool
+	Answers   []answer
 	Notices   []caveat
 
 	Speeds, Ratios, Drift, Parted *chart
@@ -63,7 +64,7 @@ type campaignView struct {
 func viewCampaign(p painter) campaignView {
 	e := p.Entry
 	return campaignView{
-		ID: e.ID, Title: title(e), Subtitle: subtitle(e), Standing: standing(e), Lead: lead(e), Succession: succession(e),
+		ID: e.ID, Title: title(e), Subtitle: subtitle(e), Standing: standing(e), Answers: answerLines(e), Succession: succession(e),
 		Tone: toneOf(e), Retracted: e.Superseded != nil, Notices: notices(e),
 		Speeds: p.speeds(), Ratios: p.ratios(), Drift: p.drift(), Parted: p.partings(),
 		Figures: figures(e), Legs: legTable(e), Details: details(e), Sayings: sayings(e), Recipe: recipe(e), Partings: partings(e),

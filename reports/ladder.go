@@ -60,7 +60,7 @@ func cellFigure(cell *records.Cell) string {
 		return ""
 	}
 	figure := ""
-	if h := headline(cell.Entry); h != nil && h.Ratio != nil && h.Speed != records.NotJudged {
+	if h := cell.Entry.Headline(); h != nil && h.Ratio != nil && h.Speed != records.NotJudged {
 		ratio, _ := shortRatio(*h)
 		figure = ratio + "× " + string(h.Speed)
 	}
@@ -147,7 +147,7 @@ func ladderLegend(l *records.Ladder) string {
 		if cell.Entry == nil {
 			continue
 		}
-		if h := headline(cell.Entry); h != nil && cell.Status == records.CellOK {
+		if h := cell.Entry.Headline(); h != nil && cell.Status == records.CellOK {
 			pairs = append(pairs, pairName(*h))
 		}
 		if cell.Entry.Campaign.Model.Seeded {
@@ -173,11 +173,9 @@ func ladderCampaigns(l *records.Ladder) *Table {
 		}
 		speed, bounds, c := unknown, unknown, &e.Campaign
 		if arms := verdictOf(e).Arms; len(arms) > 0 && cell.Status == records.CellOK {
-			if speed = rate(arms[0].TokensPerSecond); len(arms) > 1 {
-				speed += " → " + rate(arms[len(arms)-1].TokensPerSecond)
-			}
-			if h := headline(e); h != nil {
-				bounds = interval(*h)
+			speed = rate(arms[0].TokensPerSecond)
+			if h := e.Headline(); h != nil {
+				speed, bounds = rateOf(e, h.Baseline)+" → "+rateOf(e, h.Arm), interval(*h)
 			}
 		}
 		machine := strings.TrimSuffix(fmt.Sprintf("%s, %s, %s", c.Host.Name, c.Host.Platform, cmp.Or(c.Device.Model, c.Device.Name)), ", ")

@@ -15,7 +15,8 @@ func TestOnlyAShareWellPastTheLimitIsPutDownToTheCache(t *testing.T) {
 	var out strings.Builder
 	testkit.Must(t, reports.Text(&out, []*records.Entry{entry}))
 	text := out.String()
-	if testkit.WantText(t, text, "104%", "164% (in cache)"); strings.Count(text, "in cache") != 1 {
-		t.Errorf("want one mark in:\n%s", text)
+	testkit.WantText(t, text, "104%", "fits in the processor's caches")
+	if strings.Contains(text, "164%") {
+		t.Errorf("a limit that does not hold is shown in:\n%s", text)
 	}
 }

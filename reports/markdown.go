@@ -19,6 +19,7 @@ func Markdown(w io.Writer, entries []*records.Entry) error {
 	var notes, folded []string
 	for i, label := range labels(entries) {
 		e := entries[i]
+		notes = append(notes, label+": "+lead(e))
 		for _, c := range notices(e) {
 			notes = append(notes, label+": "+c.Text)
 		}
@@ -40,7 +41,7 @@ func markdownEntry(e *records.Entry) []string {
 	if e.Superseded != nil {
 		blocks = append(blocks, "> **Do not use these figures.** "+markdownText(retraction(e))+"\n")
 	} else {
-		blocks = append(blocks, paragraph(lead(e)))
+		blocks = append(blocks, markdownAnswers(e))
 	}
 	var notes []string
 	for _, c := range caveats(e) {
@@ -81,6 +82,15 @@ func bullets(items []string) string {
 		text.WriteString("- " + markdownText(item) + "\n")
 	}
 	return text.String()
+}
+
+// markdownAnswers is one paragraph with a line for each answer.
+func markdownAnswers(e *records.Entry) string {
+	var text strings.Builder
+	for _, a := range answerLines(e) {
+		fmt.Fprintf(&text, "**%s:** %s\\\n", a.Label, markdownText(a.Text))
+	}
+	return strings.TrimSuffix(text.String(), "\\\n") + "\n"
 }
 
 func factBullets(facts []fact) string {

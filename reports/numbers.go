@@ -20,6 +20,15 @@ func rate(value *float64) string {
 	return fmt.Sprintf("%.1f", *value)
 }
 
+func rateOf(e *records.Entry, name string) string {
+	for _, arm := range verdictOf(e).Arms {
+		if arm.Name == name {
+			return rate(arm.TokensPerSecond)
+		}
+	}
+	return unknown
+}
+
 func formatted(format string, value *float64) string {
 	if value == nil {
 		return unknown
@@ -61,11 +70,14 @@ func ratioAs(format string, c records.Comparison) (ratio, bounds string) {
 
 // ofLimit is an arm's speed as a share of what the memory's bandwidth allows.
 func ofLimit(arm records.ArmResult) string {
-	if arm.Limit == nil {
+	if arm.Limit == nil || runsFromCache(arm) {
 		return unknown
 	}
 	return fmt.Sprintf("%.0f%%", 100*arm.Limit.Share)
 }
+
+// runsFromCache reports whether an arm is further past the limit than a probe's noise can take it.
+func runsFromCache(arm records.ArmResult) bool { return arm.Limit != nil && arm.Limit.Share > 1.1 }
 
 // qualified adds a remark in brackets, if there is one.
 func qualified(text, remark string) string {
@@ -76,7 +88,10 @@ func qualified(text, remark string) string {
 }
 
 func replays(arm records.ArmResult) string {
-	if arm.Replays == nil {
+	switch {
+	case arm.Launches != nil:
+		return fmt.Sprintf("%d warm (witness)", arm.Launches.Graphs)
+	case arm.Replays == nil:
 		return "unknown"
 	}
 	return strconv.Itoa(*arm.Replays)

@@ -10,11 +10,11 @@ import (
 
 // List returns a table with a row for each campaign.
 func List(entries []*records.Entry) *Table {
-	t := &Table{Header: []string{"id", "verdict", "name", "model", "device", "host", "commit", "last arm ÷ first"}}
+	t := &Table{Header: []string{"id", "verdict", "name", "model", "device", "host", "commit", "speed"}}
 	for _, e := range entries {
 		c, result := &e.Campaign, unknown
-		if h := headline(e); h != nil && h.Ratio != nil {
-			result = fmt.Sprintf("%.3f, %s", *h.Ratio, h.Speed)
+		if h := e.Headline(); h != nil && h.Ratio != nil {
+			result = fmt.Sprintf("%.3f, %s (%s)", *h.Ratio, h.Speed, pairName(*h))
 		}
 		t.Add(e.ID, standing(e), c.Name, c.Model.Name, c.Device.Name, c.Host.Name, shortCommit(c.Git), result)
 	}
@@ -34,11 +34,11 @@ func shortCommit(git *records.Git) string {
 	return short
 }
 
-// overview sets several campaigns in one table: a row for each, with every arm's speed and the last arm's results.
+// overview sets several campaigns in one table: a row for each, with every arm's speed, and the results of the arm in its headline.
 func overview(entries []*records.Entry) *Table {
 	arms, pairs := armNames(entries), []string{}
 	for _, e := range entries {
-		for _, c := range lastArmComparisons(e) {
+		for _, c := range headlineComparisons(e) {
 			if !slices.Contains(pairs, pairName(c)) {
 				pairs = append(pairs, pairName(c))
 			}
@@ -58,10 +58,12 @@ func overview(entries []*records.Entry) *Table {
 		row[0], row[1] = label, standing(e)
 		for _, arm := range verdictOf(e).Arms {
 			row[2+slices.Index(arms, arm.Name)] = qualified(rate(arm.TokensPerSecond), arm.Timing)
-			row[last-2], row[last-1] = ofLimit(arm), replays(arm)
+			if h := e.Headline(); h == nil || h.Arm == arm.Name {
+				row[last-2], row[last-1] = ofLimit(arm), replays(arm)
+			}
 		}
 		var tokens []string
-		for _, c := range lastArmComparisons(e) {
+		for _, c := range headlineComparisons(e) {
 			row[2+len(arms)+slices.Index(pairs, pairName(c))] = qualified(shortRatio(c))
 			tokens = append(tokens, string(c.Tokens))
 			row[last] = strings.Join(slices.Compact(slices.Clone(tokens)), ", ")
@@ -86,14 +88,18 @@ func armNames(entries []*records.Entry) (names []string) {
 	return names
 }
 
-func lastArmComparisons(e *records.Entry) (found []records.Comparison) {
-	v := verdictOf(e)
-	for _, c := range v.Comparisons {
-		if len(v.Arms) > 0 && c.Arm == v.Arms[len(v.Arms)-1].Name {
+// headlineComparisons returns the headline, with its arm's other comparisons.
+func headlineComparisons(e *records.Entry) (found []records.Comparison) {
+	h := e.Headline()
+	if h == nil {
+		return nil
+	}
+	for _, c := range verdictOf(e).Comparisons {
+		if c.Arm == h.Arm && c.Baseline != h.Baseline {
 			found = append(found, c)
 		}
 	}
-	return found
+	return append([]records.Comparison{*h}, found...)
 }
 
 // labels names campaigns that are shown together, with as much as it takes to tell them apart.

@@ -147,38 +147,6 @@ func subject(check records.Check) string {
 	return string(check.Gate)
 }
 
-// lead is a campaign's result in a sentence or two, or "" if it compared nothing.
-func lead(e *records.Entry) string {
-	c := headline(e)
-	if c == nil {
-		return ""
-	}
-	if c.Ratio == nil {
-		return fmt.Sprintf("Tokens of %s against %s: %s.", c.Arm, c.Baseline, c.Tokens)
-	}
-	ratio, bounds := shortRatio(*c)
-	if bounds != "" {
-		bounds = "95% interval " + bounds
-	}
-	speed := qualified(fmt.Sprintf("%s ran at %s× the speed of %s", c.Arm, ratio, c.Baseline), bounds)
-	switch e.Status() {
-	case records.Clean:
-	case records.Failed:
-		return fmt.Sprintf("%s, but the campaign failed. Tokens: %s.", speed, c.Tokens)
-	default:
-		return fmt.Sprintf("%s, but the campaign is incomplete. Tokens: %s.", speed, c.Tokens)
-	}
-	return fmt.Sprintf("%s: %s. Tokens: %s.", speed, c.Speed, c.Tokens)
-}
-
-// headline returns the comparison of a campaign's last arm with its first, or nil if it has none.
-func headline(e *records.Entry) *records.Comparison {
-	if arms := verdictOf(e).Arms; len(arms) > 0 {
-		return againstFirst(e, arms[len(arms)-1].Name)
-	}
-	return nil
-}
-
 // againstFirst returns nil for the first arm itself.
 func againstFirst(e *records.Entry, arm string) *records.Comparison {
 	v := verdictOf(e)

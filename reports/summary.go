@@ -8,7 +8,8 @@ import (
 
 // A Summary is a campaign's result without its legs, as the command line's JSON gives it.
 type Summary struct {
-	ID string `json:"id"`
+	ID      string          `json:"id"`
+	Answers records.Answers `json:"answers"`
 	*records.Verdict
 	// Current is false once the campaign has been superseded or withdrawn.
 	Current bool `json:"current"`
@@ -33,7 +34,7 @@ type Summary struct {
 func Summarize(e *records.Entry) Summary {
 	c := &e.Campaign
 	s := Summary{
-		ID: e.ID, Verdict: verdictOf(e), Current: e.Superseded == nil, Superseded: e.Superseded, Supersedes: e.Supersedes, Gate: e.Ruling,
+		ID: e.ID, Answers: e.Answers(), Verdict: verdictOf(e), Current: e.Superseded == nil, Superseded: e.Superseded, Supersedes: e.Supersedes, Gate: e.Ruling,
 		Name: c.Name, Mode: c.Mode, Started: c.Started, Model: c.Model, Device: c.Device, Host: c.Host, Git: c.Git, Order: order(e),
 	}
 	if e.Superseded != nil && e.Superseded.By != "" {

@@ -85,6 +85,10 @@ func (p *picture) panel(e *records.Entry) {
 		p.y += 4
 		p.wrapped("bad strong", 14, retraction(e))
 	}
+	p.y += 4
+	for _, a := range answerLines(e) {
+		p.wrapped(map[tone]string{toneBad: "bad"}[a.Tone], 13, a.String())
+	}
 	if v := verdictOf(e); slices.ContainsFunc(v.Arms, func(arm records.ArmResult) bool { return arm.TokensPerSecond != nil }) {
 		p.bars(e)
 	}
@@ -120,22 +124,10 @@ func subtitle(e *records.Entry) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 
-// findings answers the two questions that the bars do not: whether the arms said the same, and whether they replayed.
+// findings has what the bars leave out of each arm's speed.
 func findings(e *records.Entry) string {
 	var parts []string
-	v := verdictOf(e)
-	for _, c := range v.Comparisons {
-		if c.Tokens != records.Identical {
-			parts = append(parts, fmt.Sprintf("Tokens of %s against %s: %s.", c.Arm, c.Baseline, c.Tokens))
-		}
-	}
-	if parts == nil && len(v.Comparisons) > 0 {
-		parts = []string{"Every arm gave identical tokens."}
-	}
-	for _, arm := range v.Arms {
-		if arm.Replays != nil && *arm.Replays > 0 {
-			parts = append(parts, fmt.Sprintf("Replays of %s: %d a leg.", arm.Name, *arm.Replays))
-		}
+	for _, arm := range verdictOf(e).Arms {
 		if arm.Timing != "" {
 			parts = append(parts, fmt.Sprintf("Timing of %s: %s.", arm.Name, arm.Timing))
 		}
@@ -144,7 +136,7 @@ func findings(e *records.Entry) string {
 }
 
 func hasLimit(e *records.Entry) bool {
-	return slices.ContainsFunc(verdictOf(e).Arms, func(arm records.ArmResult) bool { return arm.Limit != nil })
+	return slices.ContainsFunc(verdictOf(e).Arms, func(arm records.ArmResult) bool { return ofLimit(arm) != unknown })
 }
 
 func (p *picture) bars(e *records.Entry) {
@@ -162,7 +154,8 @@ func (p *picture) bars(e *records.Entry) {
 		p.text("muted end", limitEnd, p.y, 12, "of limit")
 	}
 	p.text("muted end", speedEnd, p.y, 12, "tok/s")
-	if h := headline(e); h != nil && h.Ratio != nil {
+	hasRatios := slices.ContainsFunc(verdictOf(e).Comparisons, func(c records.Comparison) bool { return c.Ratio != nil })
+	if hasRatios {
 		p.text("muted end", ratioEnd, p.y, 12, "ratio")
 		p.text("muted end", boundsEnd, p.y, 12, "95% interval")
 	}
@@ -193,7 +186,7 @@ func (p *picture) bars(e *records.Entry) {
 			ratio, bounds := ratioAs("%.3f", *c)
 			p.text(figure+" end", ratioEnd, middle+5, 15, ratio+"×")
 			p.text(aside+" end", boundsEnd, middle+5, 13, fit(cmp.Or(bounds, unknown), 12, boundColumn))
-		} else if h := headline(e); h != nil && h.Ratio != nil && arm.Name == h.Baseline {
+		} else if hasRatios && arm.Name == arms[0].Name {
 			p.text("muted end", ratioEnd, middle+5, 13, "baseline")
 		}
 		p.y += rowHeight

@@ -30,11 +30,7 @@ func armTable(e *records.Entry) *Table {
 	t := &Table{Header: []string{"arm", "tok/s", "slowest leg", "fastest leg", "of limit", "replays a leg", "timing"}, Right: []int{1, 2, 3, 4, 5}}
 	for _, arm := range verdictOf(e).Arms {
 		slowest, fastest := extremes(arm)
-		share := ofLimit(arm)
-		if arm.Limit != nil && arm.Limit.Share > 1.1 { // further past the limit than a probe's noise can take it
-			share += " (in cache)"
-		}
-		t.Add(arm.Name, rate(arm.TokensPerSecond), rate(slowest), rate(fastest), share, replays(arm), arm.Timing)
+		t.Add(arm.Name, rate(arm.TokensPerSecond), rate(slowest), rate(fastest), ofLimit(arm), replays(arm), arm.Timing)
 	}
 	t.dropBlank("of limit", "timing")
 	return t
@@ -62,6 +58,9 @@ func details(e *records.Entry) []fact {
 				facts = append(facts, fact{"every arm, " + detail.Label, detail.Value})
 			}
 		}
+	}
+	if slices.ContainsFunc(arms, runsFromCache) {
+		facts = append(facts, fact{"limit", "the model fits in the processor's caches, so the memory's bandwidth does not bound its speed"})
 	}
 	return facts
 }

@@ -23,7 +23,11 @@ func Text(w io.Writer, entries []*records.Entry) error {
 
 func textBlocks(e *records.Entry) []string {
 	heading := lines(fmt.Sprintf("Campaign %s: %s", e.ID, standing(e)), retraction(e))
-	blocks := []string{heading + aligned(setting(e), "  ")}
+	var answers []string
+	for _, a := range answerLines(e) {
+		answers = append(answers, fmt.Sprintf("%-7s %s", a.Label+":", a.Text))
+	}
+	blocks := []string{heading, lines(answers...), aligned(setting(e), "")}
 	for _, table := range figures(e) {
 		blocks = append(blocks, table.String())
 	}
@@ -35,7 +39,7 @@ func textBlocks(e *records.Entry) []string {
 	for _, c := range caveats(e) {
 		notes = append(notes, c.Text)
 	}
-	return append(blocks, lines(append(notes, succession(e))...))
+	return append(blocks, lines(append(notes, succession(e))...), lines(advice(e)...))
 }
 
 // sayings quotes the first prompt and its continuation: once if the arms agree, and else for each.

@@ -1,0 +1,188 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/capbench/capbench/records"
+)
+
+// An answer is one of the lines that every report opens with.
+type answer struct {
+	Label, Text string
+	Tone        tone
+}
+
+func (a answer) String() string { return a.Label + ": " + a.Text }
+
+// answerLines words a campaign's three answers, after its failure if it has one. The caveats have the details.
+func answerLines(e *records.Entry) []answer {
+	answers := e.Answers()
+	tones := map[records.Answer]tone{records.AnswerProven: toneGood, records.AnswerFailed: toneBad, records.AnswerUnchecked: toneWarn}
+	speedTone := toneWarn
+	if answers.Speed == records.Faster && isSound(e) && !verdictOf(e).Provisional {
+		speedTone = toneGood
+	}
+	return append(failure(e),
+		answer{"Speed", speedAnswer(e), speedTone},
+		answer{"Replay", reasoned(e, records.GateReplays, answers.Replay, replayEvidence), tones[answers.Replay]},
+		answer{"Tokens", reasoned(e, records.GateTokens, answers.Tokens, tokenEvidence), tones[answers.Tokens]},
+	)
+}
+
+// lead is a campaign's answers as one paragraph.
+func lead(e *records.Entry) string {
+	var parts []string
+	for _, a := range answerLines(e) {
+		parts = append(parts, a.String())
+	}
+	return strings.Join(parts, " ")
+}
+
+// failure names every arm that failed a gate, or is empty.
+func failure(e *records.Entry) []answer {
+	var failed []string
+	for _, check := range slices.Concat(verdictOf(e).Checks, cmp.Or(e.Ruling, &records.Ruling{}).Checks) {
+		if check.Failed() && !slices.Contains(failed, failedGate(check)) {
+			failed = append(failed, failedGate(check))
+		}
+	}
+	switch {
+	case e.Status() == records.Incomplete:
+		return []answer{{"Incomplete", strings.Join(append(failed, "the campaign did not run to its end."), "; "), toneBad}}
+	case failed != nil:
+		return []answer{{"Failed", strings.Join(failed, "; ") + ".", toneBad}}
+	}
+	return nil
+}
+
+func failedGate(check records.Check) string {
+	if check.Gate == records.GateLegs && check.Arm != "" {
+		return "a leg of " + check.Arm + " was spoiled"
+	}
+	text := fmt.Sprintf("%s fails the %s gate", cmp.Or(check.Arm, "the campaign"), check.Gate)
+	if check.Baseline != "" {
+		text += " against " + check.Baseline
+	}
+	return text
+}
+
+func speedAnswer(e *records.Entry) string {
+	v, c := verdictOf(e), e.Headline()
+	fastest := v.Fastest()
+	switch doubts := checksOf(e, records.GateSpeed, records.Unchecked, records.Fail); {
+	case e.Campaign.Mode == records.Compare:
+		return "not judged: a comparison times nothing."
+	case e.Campaign.Simulated():
+		return "not judged: the device is simulated."
+	case doubts != nil && (c == nil || c.Ratio == nil):
+		return "not judged: " + firstOf(doubts)
+	case fastest == nil:
+		return "not judged: no leg was timed."
+	case c == nil || c.Ratio == nil:
+		return fmt.Sprintf("%s ran at %s, with no other arm's speed to set it against.", fastest.Name, timedRate(fastest))
+	}
+	ratio, bounds := shortRatio(*c)
+	if bounds != "" {
+		bounds = "95% interval " + bounds
+	}
+	verdict := string(c.Speed)
+	if !isSound(e) {
+		verdict = "not to be used"
+	} else if v.Provisional {
+		verdict += ", provisionally"
+	}
+	text := qualified(fmt.Sprintf("%s: %s ran at %s× the speed of %s", verdict, c.Arm, ratio, c.Baseline), bounds)
+	if fastest.Name == c.Arm && c.Speed == records.Faster {
+		return fmt.Sprintf("%s, and was the fastest at %s.", text, timedRate(fastest))
+	}
+	return fmt.Sprintf("%s. The fastest by its median was %s, at %s.", text, fastest.Name, timedRate(fastest))
+}
+
+func timedRate(arm *records.ArmResult) string {
+	return qualified(rate(arm.TokensPerSecond)+" tok/s", arm.Timing)
+}
+
+// reasoned gives an answer with the first check that decided it or, where none went wrong, with the evidence.
+func reasoned(e *records.Entry, gate records.Gate, given records.Answer, evidence func(*records.Entry, bool) string) string {
+	against := checksOf(e, gate, records.Unchecked)
+	if given == records.AnswerFailed {
+		against = checksOf(e, gate, records.Fail, records.Waived)
+	}
+	switch {
+	case against != nil && against[0].Outcome == records.Waived:
+		return "failed, and waived: " + firstOf(against)
+	case against != nil:
+		return fmt.Sprintf("%s: %s", given, firstOf(against))
+	case e.Status() == records.Incomplete:
+		return "unchecked: nothing failed in the legs that finished."
+	}
+	return fmt.Sprintf("%s: %s.", given, evidence(e, given == records.AnswerProven))
+}
+
+// checksOf returns a gate's checks that have any of the outcomes, in the order of those.
+func checksOf(e *records.Entry, gate records.Gate, outcomes ...records.Outcome) []records.Check {
+	return checksWith(&records.Verdict{Checks: e.Checks(gate)}, outcomes...)
+}
+
+func firstOf(checks []records.Check) string {
+	first := checks[0]
+	text := first.Detail
+	if first.Baseline != "" {
+		text = fmt.Sprintf("%s against %s, %s", first.Arm, first.Baseline, text)
+	} else if !strings.Contains(text, first.Arm) {
+		text = fmt.Sprintf("in %s, %s", first.Arm, text)
+	}
+	if len(checks) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(checks)-1)
+	}
+	return text + "."
+}
+
+// replayEvidence says who counted each arm that must replay.
+func replayEvidence(e *records.Entry, proven bool) string {
+	if !proven {
+		return "no arm was held to replay. Set replays: required on the one that should"
+	}
+	var parts []string
+	for _, result := range verdictOf(e).Arms {
+		at := slices.IndexFunc(e.Campaign.Arms, func(arm records.Arm) bool { return arm.Name == result.Name && arm.Replays.MustReplay() })
+		switch {
+		case at < 0:
+		case result.Launches != nil:
+			parts = append(parts, fmt.Sprintf("the witness counted %d graph launches in %s of %s", result.Launches.Graphs, plural(result.Launches.Steps, "warm step"), result.Name))
+		case e.Campaign.Arms[at].Loop != "":
+			parts = append(parts, fmt.Sprintf("capbench's own engine counted %s replays in a leg of %s", replays(result), result.Name))
+		default:
+			parts = append(parts, fmt.Sprintf("%s reports %s replays in a leg, which is the engine's own word", result.Name, replays(result)))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// tokenEvidence says how well the arms agreed, and over how much.
+func tokenEvidence(e *records.Entry, proven bool) string {
+	comparisons := verdictOf(e).Comparisons
+	switch {
+	case !proven:
+		return "there is no other arm to compare with. Add one, or give --against"
+	case len(comparisons) == 0:
+		passed := checksOf(e, records.GateTokens, records.Pass)
+		return passed[len(passed)-1].Detail // the ruling's
+	}
+	// The pair that has most to excuse, or else the one with least to show.
+	weakest := slices.MinFunc(comparisons, func(a, b records.Comparison) int { return a.Steps - b.Steps })
+	if at := slices.IndexFunc(comparisons, func(c records.Comparison) bool { return c.Tokens != records.Identical }); at >= 0 {
+		weakest = comparisons[at]
+	}
+	text := "every arm said the same in " + weakest.Coverage
+	if weakest.Tokens != records.Identical {
+		text = fmt.Sprintf("the arms part only at ties, as %s does from %s (%s: %s)", weakest.Arm, weakest.Baseline, weakest.Tokens, weakest.Coverage)
+	}
+	if weakest.Steps > 0 {
+		text += fmt.Sprintf(", over %s an arm", plural(weakest.Steps, "token"))
+	}
+	return text
+}
