@@ -63,13 +63,19 @@ type Leg struct {
 // Ordinary reports whether the leg is one of its workload's own, and not one that looks into them.
 func (l *Leg) Ordinary() bool { return l.Follows == "" && l.Audits == nil && l.Witness == nil }
 
-// A Witness is what the CUDA driver was asked for during a leg, by the engine and all its children.
+// A Witness is what the accelerator was asked for during a leg, by the engine and all its children.
 type Witness struct {
 	Graphs   int `json:"graph_launches"`
 	Kernels  int `json:"kernel_launches"` // outside graphs
 	Captures int `json:"captures"`
 	// Unknown says why nothing could be counted.
 	Unknown string `json:"unknown,omitempty"`
+
+	// Warm has the counts of the warm repeats alone, prefill included, if the engine showed where they began.
+	Warm    *Launches `json:"warm,omitempty"`
+	Profile *Profile  `json:"profile,omitempty"`
+	// Final says that the arm needs no further leg under the witness.
+	Final bool `json:"final,omitempty"`
 }
 
 // A Generation is one prompt decoded once. It is also one line of the engine protocol's results.
@@ -105,6 +111,14 @@ type Generation struct {
 	Forced      bool   `json:"forced,omitempty"`
 	MemoryBytes *int64 `json:"memory_bytes,omitempty"` // in use on the device afterwards
 	Captures    *int   `json:"captures,omitempty"`     // graphs captured during it; nil if unknown
+
+	// CaptureSeconds and CaptureBytes are what those captures took, of time and of device memory.
+	CaptureSeconds float64 `json:"capture_s,omitempty"`
+	CaptureBytes   *int64  `json:"capture_bytes,omitempty"`
+	// DecodeCounts are the engine's own totals for the steps after the first token, without collecting the result.
+	DecodeCounts Counts `json:"decode_counts,omitempty"`
+	// Asked is when capbench asked for this generation alone, if it did. It is not recorded.
+	Asked time.Time `json:"-"`
 
 	// An engine echoes these where it honoured the request's or the prompt's key of the same name.
 	Concurrency int     `json:"concurrency,omitempty"`
