@@ -18,6 +18,8 @@ type Spec struct {
 	Model   string           `json:"model"`
 	Device  string           `json:"device"`
 	Prompts []records.Prompt `json:"prompts"`
+	// Seed settles whatever is drawn at random, such as a sample of prompts. It is 1 if nil.
+	Seed *int `json:"seed"`
 
 	MaxTokens *int           `json:"max_tokens"`
 	Repeat    *int           `json:"repeat"`

@@ -2,7 +2,8 @@
 //
 // A file is a stack of layers, each a map of the same keys. From the bottom: the file's top level, then one of its
 // cases or a ladder's model and host, then the [Setting] of each flag or variable. Laying them over each other gives
-// one [Campaign]. Reading is strict, and every error names the file and line, or the flag, that is at fault.
+// one [Campaign], or one for each point of a sweep. Reading is strict, and every error names the file and line, or the
+// flag, that is at fault.
 //
 // Errors for bad input match [io/fs.ErrInvalid], and refusals match [errors.ErrUnsupported].
 package campaign
@@ -13,6 +14,7 @@ import (
 	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/records"
 )
 
 const maxCases = 256
@@ -23,13 +25,17 @@ type Campaign struct {
 	Thresholds
 	Record string `json:"record"` // the record's folder; benchmark-record if empty
 	Python string `json:"python"` // the program that has ttnn
+	// PromptsFrom is recorded as where the prompts came from. The key prompts_file sets it.
+	PromptsFrom *records.PromptSource `json:"prompts_from"`
 
-	// Label tells it from the file's other campaigns, as in "cases[2]". It is empty if the file lists none.
+	// Label tells it from the file's other campaigns, as in "cases[2] concurrency=8". It is empty without cases or a sweep.
 	Label string `json:"-"`
+	// Params are its point in a sweep.
+	Params records.Params `json:"-"`
 }
 
-// Load returns the campaigns of a YAML, TOML or JSON file: one for each of its cases, or else just one. An empty path
-// stands for no file, which leaves the settings and the defaults.
+// Load returns the campaigns of a YAML, TOML or JSON file: one for each case and each point of its sweep. An
+// empty path stands for no file, which leaves the settings and the defaults.
 func Load(path string, settings ...Setting) ([]Campaign, error) {
 	file, err := readCampaignFile(path)
 	if err != nil {
@@ -37,7 +43,7 @@ func Load(path string, settings ...Setting) ([]Campaign, error) {
 	}
 	// The file must be sound by itself, even where a setting or a case replaces one of its values.
 	shared := file.With("cases", nil)
-	if err := checkKeys(shared); err != nil {
+	if err := checkKeys(shared, "cases"); err != nil {
 		return nil, err
 	}
 	cases, err := casesOf(file)
@@ -45,12 +51,15 @@ func Load(path string, settings ...Setting) ([]Campaign, error) {
 		return nil, err
 	}
 	var all []Campaign
-	for v := range expand(shared, settings, cases) {
-		c, err := v.campaign()
-		if err != nil {
-			return nil, err
+	err = expand(shared, settings, [][]layer{cases}, func(_ variant, c Campaign) error {
+		if len(all) == maxCases {
+			return problem.BadInput("the cases and the sweep make more campaigns than the limit of %d: give fewer values, or split them up", maxCases)
 		}
 		all = append(all, c)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return all, nil
 }

@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -14,27 +13,35 @@ type layer struct {
 	keys  *config.Node
 }
 
-// A variant is one layer from each axis, laid over what they share.
+// A variant is one layer from each axis laid over what they share, at one point of the sweep that results.
 type variant struct {
 	choices []int // the index of its layer in each axis
 	label   string
 	keys    *config.Node
+	point   []axis // each with one value
 }
 
-// expand returns every variant, with the last axis changing fastest. A later axis beats an earlier one, and the
-// settings beat them all.
-func expand(shared *config.Node, settings []Setting, axes ...[]layer) iter.Seq[variant] {
-	top := keysOf(settings)
-	return func(yield func(variant) bool) {
-		variant{keys: shared}.cross(axes, func(v variant) bool {
-			v.keys = overlay(v.keys, top)
-			return yield(v)
-		})
+// expand visits every variant, with the last axis changing fastest and the sweep faster still. A later axis beats an
+// earlier one, and the settings beat them all.
+func expand(shared *config.Node, settings []Setting, axes [][]layer, visit func(variant, Campaign) error) error {
+	top, files := keysOf(settings), promptFiles{}
+	if _, err := axesOf(top); err != nil {
+		return err
 	}
+	return variant{keys: shared}.cross(slices.Concat(axes, [][]layer{{{keys: top}}}), func(v variant) error {
+		points, err := v.points()
+		for i := 0; i < len(points) && err == nil; i++ {
+			var c Campaign
+			if c, err = points[i].campaign(files); err == nil {
+				err = visit(points[i], c)
+			}
+		}
+		return err
+	})
 }
 
-// cross visits v with each choice of layers from axes, and reports whether visit wanted them all.
-func (v variant) cross(axes [][]layer, visit func(variant) bool) bool {
+// cross visits v with each choice of layers from axes.
+func (v variant) cross(axes [][]layer, visit func(variant) error) error {
 	if len(axes) == 0 {
 		return visit(v)
 	}
@@ -44,23 +51,32 @@ func (v variant) cross(axes [][]layer, visit func(variant) bool) bool {
 			label:   strings.TrimSpace(v.label + " " + l.label),
 			keys:    overlay(v.keys, l.keys),
 		}
-		if !next.cross(axes[1:], visit) {
-			return false
+		if err := next.cross(axes[1:], visit); err != nil {
+			return err
 		}
 	}
-	return true
+	return nil
 }
 
-func (v variant) campaign() (Campaign, error) {
-	c, err := decode(v.keys)
-	c.Label = v.label
-	return c, err
-}
-
-// overlay returns base with the keys of over laid on it.
-func overlay(base, over *config.Node) *config.Node {
-	for i, key := range over.Keys {
-		base = base.With(key, over.Items[i])
+// campaign decodes the variant, and leaves its keys with the prompts spelled out.
+func (v *variant) campaign(files promptFiles) (Campaign, error) {
+	given, err := decode(v.keys)
+	if err != nil {
+		return Campaign{}, err
 	}
-	return base
+	if v.keys, err = files.spelledOut(v.keys, given); err != nil {
+		return Campaign{}, err
+	}
+	whole, err := decode(v.keys)
+	whole.Label, whole.Params = strings.TrimSpace(v.label+" "+v.pointLabel()), v.params()
+	return whole.Campaign, err
+}
+
+// overlay returns base with the keys of over laid on it. Their sweeps are crossed.
+func overlay(base, over *config.Node) *config.Node {
+	both := withoutPrompts(base, over.Keys...)
+	for i, key := range over.Keys {
+		both = both.With(key, over.Items[i])
+	}
+	return withSweep(both, sweepUnder(base, over))
 }

@@ -8,29 +8,44 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// decoder knows the short forms. The keys themselves are the json tags of [Campaign] and of the types within it.
+// fileKeys has every key of a campaign file as a json tag, but for cases and sweep, which make several of them.
+type fileKeys struct {
+	Campaign
+	promptKeys
+}
+
+var (
+	shortArm    = shortFor(map[config.Kind]string{config.Scalar: "name"})
+	shortServer = shortFor(map[config.Kind]string{config.Scalar: "api"})
+)
+
+// decoder knows the short forms.
 var decoder = config.Decoder{
-	Also:         []string{"cases"},
 	Alternatives: map[string]string{"triples": ", or auto"},
 	Expand: map[reflect.Type]func(*config.Node) *config.Node{
-		reflect.TypeFor[Campaign]():       withoutAutoTriples,
-		reflect.TypeFor[bench.Arm]():      shortFor(map[config.Kind]string{config.Scalar: "name"}),
+		reflect.TypeFor[fileKeys]():       withoutAutoTriples,
+		reflect.TypeFor[bench.Arm]():      shortArm,
 		reflect.TypeFor[bench.Program]():  asList,
 		reflect.TypeFor[records.Prompt](): shortFor(map[config.Kind]string{config.Scalar: "text", config.List: "ids"}),
-		reflect.TypeFor[records.Server](): shortFor(map[config.Kind]string{config.Scalar: "api"}),
+		reflect.TypeFor[records.Server](): shortServer,
 	},
 }
 
-func decode(keys *config.Node) (c Campaign, err error) {
-	err = decoder.Decode(keys, &c)
-	c.AutoTriples = hasAutoTriples(keys)
-	return c, err
+func decode(keys *config.Node) (given fileKeys, err error) {
+	err = decoder.Decode(keys.With("sweep", nil), &given)
+	given.AutoTriples = hasAutoTriples(keys)
+	return given, err
 }
 
-// checkKeys reports a key that no campaign has, or a value of the wrong kind.
-func checkKeys(keys *config.Node) error {
-	_, err := decode(keys)
-	return err
+// checkKeys reports a key that no campaign has, or a value of the wrong kind. others are the keys that the caller has
+// taken out, to suggest for a misspelling.
+func checkKeys(keys *config.Node, others ...string) error {
+	if _, err := axesOf(keys); err != nil {
+		return err
+	}
+	suggesting := decoder
+	suggesting.Also = append([]string{"sweep"}, others...)
+	return suggesting.Decode(keys.With("sweep", nil), &fileKeys{})
 }
 
 // shortFor lets a bare value stand for a map with only that value, under the key for its kind.

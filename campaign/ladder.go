@@ -152,9 +152,7 @@ func decodeOwn(n *config.Node, own any, also ...string) (rest *config.Node, err 
 	if err := (config.Decoder{}).Decode(ours, own); err != nil {
 		return nil, err
 	}
-	campaignKeys := decoder
-	campaignKeys.Also = keys
-	return rest, campaignKeys.Decode(rest, &Campaign{})
+	return rest, checkKeys(rest, keys...)
 }
 
 func eachItem(root *config.Node, key, example string, add func(*config.Node) error) error {

@@ -51,7 +51,7 @@ func TestLadderCampaignTextReadsBackTheSame(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		key, value := word.Draw(r, "key"), word.Draw(r, "value")
 		items := []*config.Node{{Kind: config.Scalar, Text: value}, {Kind: config.Null, Text: "null"}, {Kind: config.List}}
-		text, err := yaml.Marshal(yamlOf(&config.Node{Kind: config.Map, Keys: []string{key}, Items: []*config.Node{{Kind: config.List, Items: items}}}))
+		text, err := yaml.Marshal(yamlOf(&config.Node{Kind: config.Map, Keys: []string{key}, Items: []*config.Node{{Kind: config.List, Items: items}}}, false))
 		testkit.Must(t, err)
 		got, err := config.Read(testkit.Write(t, path, text))
 		if err != nil || len(got.Keys) != 1 || got.Keys[0] != key || len(got.Items[0].Items) != len(items) {

@@ -26,35 +26,46 @@ func (f *ladderFile) cells(settings []Setting) (cells []ladder.Cell, err error) 
 	for _, column := range f.columns {
 		hosts = append(hosts, layer{label: "on " + column.place(), keys: column.host.campaign})
 	}
-	size := 0
-	for v := range expand(f.shared, settings, models, hosts) {
-		cell, err := f.cell(f.rows[v.choices[0]], f.columns[v.choices[1]], v.keys)
+	size, rows := 0, map[string]int{}
+	err = expand(f.shared, settings, [][]layer{models, hosts}, func(v variant, c Campaign) error {
+		cell, err := f.cell(f.rows[v.choices[0]], f.columns[v.choices[1]], v, c)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", v.label, err)
+			return fmt.Errorf("%s: %w", c.Label, err)
+		}
+		if _, known := rows[cell.Model]; !known {
+			rows[cell.Model] = len(rows)
 		}
 		cells = append(cells, cell)
-		if size += len(cell.Campaign); size > maxLadderBytes {
-			return nil, problem.BadInput("the cells' campaigns are over the limit of %d MiB in all: use fewer prompts, or pick cells with --only", maxLadderBytes>>20)
+		switch size += len(cell.Campaign); {
+		case size > maxLadderBytes:
+			return problem.BadInput("the cells' campaigns are over the limit of %d MiB in all: use fewer prompts, or pick cells with --only", maxLadderBytes>>20)
+		case len(cells) > maxLadderCells:
+			return problem.BadInput("the sweep makes more cells than the limit of %d: give fewer values, or pick cells with --only", maxLadderCells)
 		}
-	}
-	return cells, nil
+		return nil
+	})
+	slices.SortStableFunc(cells, func(a, b ladder.Cell) int { return cmp.Compare(rows[a.Model], rows[b.Model]) })
+	return cells, err
 }
 
-func (f *ladderFile) cell(row ladderRow, column ladderColumn, keys *config.Node) (cell ladder.Cell, err error) {
+// cell gives each point of a sweep a row of its own.
+func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campaign) (cell ladder.Cell, err error) {
 	name := f.name + " on " + column.host.Name
 	if row.Name != row.Model {
 		name = fmt.Sprintf("%s, %s, on %s", f.name, row.Name, column.host.Name)
 	}
-	merged := keys.With("record", nil)
+	for _, a := range v.point {
+		if remedy, misplaced := misplacedKeys[a.name]; misplaced {
+			return cell, a.values[0].Errorf("a ladder cannot sweep %s: %s", a.name, remedy)
+		}
+	}
+	merged := v.keys.With("record", nil)
 	for key, text := range map[string]string{"name": name, "model": row.Model, "device": column.device} {
 		if text != "" {
 			merged = merged.With(key, &config.Node{Kind: config.Scalar, Text: text})
 		}
 	}
-	c, err := decode(merged)
-	if err != nil {
-		return cell, err
-	}
+	c.Model, c.Device = row.Model, column.device
 	for _, arm := range c.Arms {
 		if arm.Device != "" {
 			return cell, problem.BadInput("arm %q has its own device, but a cell never leaves its one: remove that, and give the host its devices", arm.Name)
@@ -64,7 +75,7 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, keys *config.Node)
 		return cell, err
 	}
 
-	cell = ladder.Cell{Model: row.Name, Host: &column.host.Host, Device: column.device, Unsupported: row.declaration(column), Inputs: inputsOf(merged, "")}
+	cell = ladder.Cell{Model: strings.TrimSpace(row.Name + " " + v.pointLabel()), Host: &column.host.Host, Device: column.device, Unsupported: row.declaration(column), Inputs: inputsOf(merged, "")}
 	for _, path := range f.watch {
 		cell.Inputs = append(cell.Inputs, ladder.Input{Path: path, Folder: true})
 	}
@@ -72,7 +83,7 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, keys *config.Node)
 	if cell.Gate, err = c.Gate(nil, nil, ""); err != nil {
 		return cell, err
 	}
-	text, err := yaml.Marshal(yamlOf(merged.With("min_speedup", nil).With("max_regression", nil)))
+	text, err := yaml.Marshal(yamlOf(merged.With("min_speedup", nil).With("max_regression", nil), false))
 	cell.Campaign = string(text)
 	return cell, err
 }
@@ -102,22 +113,26 @@ func inputsOf(n *config.Node, dir string) (inputs []ladder.Input) {
 
 // yamlOf quotes every value, so that it is read back as the same text, and sorts every map, so that moving a key in
 // the file does not run its cells again.
-func yamlOf(n *config.Node) *yaml.Node {
+// Where values are typed, as a request's are, numbers and truth values stay bare.
+func yamlOf(n *config.Node, typed bool) *yaml.Node {
 	switch n.Kind {
 	case config.Null:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: n.Text}
 	case config.Scalar:
+		if _, isText := n.Value().(string); typed && !isText {
+			return &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
+		}
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: strings.ToValidUTF8(n.Text, "\uFFFD")}
 	case config.List:
 		list := &yaml.Node{Kind: yaml.SequenceNode}
 		for _, item := range n.Items {
-			list.Content = append(list.Content, yamlOf(item))
+			list.Content = append(list.Content, yamlOf(item, typed))
 		}
 		return list
 	}
 	pairs := make([][]*yaml.Node, len(n.Keys))
 	for i, key := range n.Keys {
-		pairs[i] = []*yaml.Node{yamlOf(&config.Node{Kind: config.Scalar, Text: key}), yamlOf(n.Items[i])}
+		pairs[i] = []*yaml.Node{yamlOf(&config.Node{Kind: config.Scalar, Text: key}, false), yamlOf(n.Items[i], typed || key == "sweep" || config.Canonical(key) == "request")}
 	}
 	slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int { return cmp.Compare(a[0].Value, b[0].Value) })
 	return &yaml.Node{Kind: yaml.MappingNode, Content: slices.Concat(pairs...)}

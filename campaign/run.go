@@ -29,6 +29,7 @@ func (c Campaign) Prepare(ctx context.Context, mode records.Mode, env bench.Envi
 		return nil, err
 	}
 	plan := &Plan{Plan: prepared}
+	plan.Campaign.Params, plan.Campaign.PromptsFrom = c.Params, c.PromptsFrom
 	if mode != records.Run {
 		return plan, nil
 	}

@@ -10,7 +10,7 @@ import (
 // A Setting gives a key from outside the file, as a flag or a variable does, and beats the file's value.
 //
 // Two keys are for settings alone, and may be repeated: "prompt" is a prompt as text, and "prompt_ids" one as token
-// ids. Together they replace the file's prompts.
+// ids. Together they replace the file's prompts. "sweep" may be repeated too, each time as KEY=A,B,C.
 type Setting struct {
 	Key    string // such as "max_tokens"
 	Value  string // as it would be typed
@@ -21,6 +21,7 @@ type Setting struct {
 func keysOf(settings []Setting) *config.Node {
 	keys := &config.Node{Kind: config.Map}
 	prompts := &config.Node{Kind: config.List}
+	sweep := &config.Node{Kind: config.Map}
 	for _, s := range settings {
 		value := &config.Node{Kind: config.Scalar, Text: s.Value, Origin: cmp.Or(s.Origin, s.Key)}
 		switch s.Key {
@@ -28,6 +29,9 @@ func keysOf(settings []Setting) *config.Node {
 			prompts.Items = append(prompts.Items, value)
 		case "prompt_ids":
 			prompts.Items = append(prompts.Items, pastedList(value))
+		case "sweep":
+			name, values := sweepSetting(value)
+			sweep.Keys, sweep.Items = append(sweep.Keys, name), append(sweep.Items, values)
 		default:
 			keys = keys.With(s.Key, value)
 		}
@@ -35,7 +39,7 @@ func keysOf(settings []Setting) *config.Node {
 	if prompts.Items != nil {
 		keys = keys.With("prompts", prompts)
 	}
-	return keys
+	return keys.With("sweep", sweep)
 }
 
 // pastedList takes ids as people paste them: with commas, spaces or a list's brackets.

@@ -12,13 +12,15 @@ type Campaign struct {
 	Host    Host      `json:"host"`
 	Git     *Git      `json:"git,omitempty"` // of the working folder
 	Case    *Case     `json:"case,omitempty"`
+	Params  Params    `json:"params,omitempty"` // its point in a sweep
 
 	Model  Model  `json:"model"`
 	Device Device `json:"device"`
 	Arms   []Arm  `json:"arms"`
 
-	Workloads []Workload `json:"workloads"`
-	Skipped   []Skip     `json:"skipped,omitempty"`
+	Workloads   []Workload    `json:"workloads"`
+	PromptsFrom *PromptSource `json:"prompts_from,omitempty"` // of the first workload
+	Skipped     []Skip        `json:"skipped,omitempty"`
 	// Order has the arms of each triple, in the order that they run.
 	Order          [][]string `json:"order"`
 	TimeoutSeconds float64    `json:"timeout_s"`

@@ -4,6 +4,8 @@ package records
 type Prompt struct {
 	Text string  `json:"text,omitempty"`
 	IDs  []int32 `json:"ids,omitempty"`
+	// Messages make it a chat. Text and IDs are then what the model's template made of them, if capbench applied it.
+	Messages []Message `json:"messages,omitempty"`
 	// Length asks for a made-up prompt of so many tokens, and Variant picks which. A longer one of the same variant
 	// begins with the shorter.
 	Length  int `json:"length,omitempty"`

@@ -61,7 +61,9 @@ func (call invocation) withRecorded(entry *records.Entry) (invocation, error) {
 	for _, key := range then.keys {
 		name := flagName(key)
 		if flags.Changed(name) && !call.command.Flags().Changed(name) && !slices.Contains([]string{"json", "record", "trace"}, key) {
-			_ = call.command.Flags().Set(name, flags.Lookup(name).Value.String()) // it has been parsed once
+			for _, value := range then.values(key) {
+				_ = call.command.Flags().Set(name, value) // it has been parsed once
+			}
 		}
 	}
 	if call.prompts == nil {

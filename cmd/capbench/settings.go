@@ -41,6 +41,12 @@ var usages = map[string]string{
 	"battery":        "run the battery after your own prompts; --battery=false spares a slow engine (default true)",
 	"processes":      "give each arm `N` fresh processes on a short prompt (default 15)",
 	"longest_prompt": "compare logits after prompts of up to `N` tokens, at most 16384 (default 1024)",
+	"preset":         "run a well-known engine by the `NAME` that capbench init lists",
+	"prompts_file":   "read prompts from a `FILE` of text, JSON Lines or ShareGPT",
+	"prompts_count":  "take a sample of `N` prompts from the file (default: all, or 100 of over 1,000)",
+	"prompt_tokens":  "make up a prompt of `N` tokens",
+	"seed":           "the `NUMBER` that settles random choices, such as a sample of prompts (default 1)",
+	"sweep":          "run a campaign for each of a key's values, as `KEY=A,B,C`; repeat it to cross several",
 	"record":         "the record's `DIR` (default " + recorded.DefaultDir + ")",
 	"python":         "the Python `PROGRAM` that has ttnn (default: python3 on PATH)",
 	"json":           "print JSON",
@@ -68,6 +74,8 @@ func newSettings(command *cobra.Command, keys ...string) *settings {
 			flags.Var(promptFlag{s, "prompt"}, "prompt", "a prompt as `TEXT`; may be repeated")
 			flags.Var(promptFlag{s, "prompt_ids"}, "prompt-ids", "a prompt as token `IDS`, such as 1,2,3; may be repeated")
 			continue
+		case key == "sweep":
+			flags.StringArray(key, nil, usages[key])
 		case slices.Contains(switches, key):
 			flags.Bool(flagName(key), false, usages[key])
 		default:
@@ -84,6 +92,14 @@ func variableName(key string) string { return "CAPBENCH_" + strings.ToUpper(key)
 
 func (s *settings) text(key string) string { return s.layers.GetString(key) }
 
+// values returns each value of a flag that may be repeated, and else the setting's only one.
+func (s *settings) values(key string) []string {
+	if all, _ := s.command.Flags().GetStringArray(flagName(key)); len(all) > 0 { // any other kind of flag gives none
+		return all
+	}
+	return []string{s.text(key)}
+}
+
 func (s *settings) isOn(key string) bool { return s.layers.GetBool(key) } //nolint:unparam // json is so far the only switch that no file has
 
 // given returns what the variables and flags lay over a campaign file. viper lower-cases every key that it is given,
@@ -97,7 +113,9 @@ func (s *settings) given() (given []campaign.Setting) {
 		if s.command.Flags().Changed(flagName(key)) {
 			origin = "--" + flagName(key)
 		}
-		given = append(given, campaign.Setting{Key: key, Value: s.text(key), Origin: origin})
+		for _, value := range s.values(key) {
+			given = append(given, campaign.Setting{Key: key, Value: value, Origin: origin})
+		}
 	}
 	if s.prompts != nil {
 		return append(given, s.prompts...)

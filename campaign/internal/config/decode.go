@@ -39,6 +39,11 @@ func (d Decoder) decode(n *Node, target reflect.Value, path string) error {
 	}
 	want := Scalar
 	switch target.Kind() {
+	case reflect.Interface:
+		if value := n.Value(); value != nil {
+			target.Set(reflect.ValueOf(value))
+		}
+		return nil
 	case reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		return d.decode(n, target.Elem(), path)
@@ -95,7 +100,7 @@ func (d Decoder) decodeStruct(n *Node, target reflect.Value, path string) error 
 	}
 	seen := map[string]bool{}
 	for i, given := range n.Keys {
-		key, item := canonical(given), n.Items[i]
+		key, item := Canonical(given), n.Items[i]
 		index, known := fields[key]
 		switch {
 		case !known:

@@ -51,7 +51,7 @@ func (b *builder) fromYAML(source *yaml.Node, depth int) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.Text = source.Value
+	n.Text, n.Quoted = source.Value, source.Tag == "!!str"
 	var merged []*Node
 	for i, child := range source.Content {
 		if kind == Map && i%2 == 0 {
@@ -116,6 +116,7 @@ func parseJSON(b *builder, data []byte) (*Node, error) {
 		if err != nil || !nests {
 			if kind == Scalar && n != nil {
 				n.Text = fmt.Sprint(token)
+				_, n.Quoted = token.(string)
 			}
 			return n, err
 		}
@@ -163,6 +164,8 @@ func (b *builder) fromValue(value any, depth int) (*Node, error) {
 		}
 	case []any:
 		n.Kind, items = List, value
+	case string:
+		n.Text, n.Quoted = value, true
 	case float64:
 		n.Text = strconv.FormatFloat(value, 'f', -1, 64)
 	default:

@@ -35,6 +35,7 @@ func (k Kind) String() string {
 type Node struct {
 	Kind   Kind
 	Text   string   // of a scalar
+	Quoted bool     // the file says that the scalar is text, whatever it looks like
 	Items  []*Node  // of a list or a map
 	Keys   []string // of a map, one for each item
 	Origin string   // where it came from, such as "campaign.yaml:3" or "--repeat"
@@ -64,15 +65,15 @@ func Read(path string) (*Node, error) {
 	return root, nil
 }
 
-// canonical lets a key be written in any letter case, and with hyphens for underscores.
-func canonical(key string) string {
+// Canonical lets a key be written in any letter case, and with hyphens for underscores.
+func Canonical(key string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")
 }
 
 // Get returns a map's value for key, or nil.
 func (n *Node) Get(key string) *Node {
 	for i, candidate := range n.Keys {
-		if canonical(candidate) == key {
+		if Canonical(candidate) == key {
 			return n.Items[i]
 		}
 	}
@@ -83,7 +84,7 @@ func (n *Node) Get(key string) *Node {
 func (n *Node) With(key string, value *Node) *Node {
 	changed, replaced := &Node{Kind: Map, Origin: n.Origin}, false
 	for i, candidate := range n.Keys {
-		if !replaced && canonical(candidate) == canonical(key) {
+		if !replaced && Canonical(candidate) == Canonical(key) {
 			replaced = true // a second spelling stays, for Decode to report
 		} else {
 			changed.Keys, changed.Items = append(changed.Keys, candidate), append(changed.Items, n.Items[i])
