@@ -53,6 +53,9 @@ func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described reco
 		Preset: arm.Preset, Patterns: arm.Patterns, VersionCommand: p.secrets.HideArgs(arm.VersionCommand), Version: arm.version,
 		SameAs: p.sameAs(arm), Witness: arm.witnessed, NoWitness: arm.noWitness,
 	}
+	if arm.Revision != "" {
+		described.Revision, described.Build = arm.Revision, p.secrets.HideArgs(arm.Build)
+	}
 	if arm.Server != nil {
 		described.Server = new(*arm.Server)
 		described.Server.URL = p.secrets.Hide(arm.Server.URL)

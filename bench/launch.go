@@ -140,7 +140,7 @@ func (a *Arm) applyPreset() error {
 	if err != nil {
 		return err
 	}
-	arm, err := preset.Arm(cmp.Or(a.Loop, a.Name))
+	arm, err := preset.Arm(cmp.Or(a.Loop, a.toldName()))
 	if err != nil {
 		return err
 	}
@@ -164,6 +164,7 @@ func (l *Launch) over(base Launch) Launch {
 		Args: slices.Concat(base.Args, l.Args), Env: map[string]string{}, Unset: slices.Clone(l.Unset), Dir: cmp.Or(l.Dir, base.Dir),
 		Patterns: orFields(l.Patterns, base.Patterns), Server: orFields(l.Server, base.Server),
 		VersionCommand: orList(l.VersionCommand, base.VersionCommand), Witness: cmp.Or(l.Witness, base.Witness), Match: cmp.Or(l.Match, base.Match),
+		Revision: cmp.Or(l.Revision, base.Revision), Build: orList(l.Build, base.Build),
 	}
 	maps.Copy(both.Env, base.Env)
 	maps.Copy(both.Env, l.Env)

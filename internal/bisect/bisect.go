@@ -36,8 +36,6 @@ type History interface {
 // A Subject is one way to run the engine, such as one arm of a file, in which a change may show.
 type Subject struct {
 	Name string
-	// Equivalence is the share of its speed that it may lose without that counting.
-	Equivalence float64
 	// Try runs one paired campaign. An error ends the search.
 	Try func(ctx context.Context, commit string) (Trial, error)
 }

@@ -49,8 +49,9 @@ type machine struct {
 
 func (m *machine) subject(speed func(commit int) float64) []bisect.Subject {
 	leg := func(commit int) float64 { return speed(commit) * (1 + m.noise*m.random.NormFloat64()) }
-	return []bisect.Subject{{Equivalence: 0.02, Try: func(_ context.Context, commit string) (trial bisect.Trial, _ error) {
+	return []bisect.Subject{{Try: func(_ context.Context, commit string) (trial bisect.Trial, _ error) {
 		m.campaigns++
+		trial.Equivalence = 0.02
 		for range 6 {
 			trial.LogRatios = append(trial.LogRatios, math.Log(leg(number(commit))/leg(0)))
 		}

@@ -20,6 +20,8 @@ type Trial struct {
 	Tokens, Replays string
 	// LogRatios has the logarithm of its speed over the good one's, for each triple.
 	LogRatios []float64
+	// Equivalence is the share of its speed that it may lose without that counting.
+	Equivalence float64
 }
 
 // String says in one line what the trial showed.
@@ -46,7 +48,7 @@ func (t Trial) shows(why Why) bool {
 func (t Trial) with(more Trial) Trial {
 	return Trial{
 		Tokens: cmp.Or(t.Tokens, more.Tokens), Replays: cmp.Or(t.Replays, more.Replays),
-		LogRatios: slices.Concat(t.LogRatios, more.LogRatios),
+		LogRatios: slices.Concat(t.LogRatios, more.LogRatios), Equivalence: more.Equivalence,
 	}
 }
 
@@ -56,6 +58,7 @@ const replaysKept = 0.9
 // Read returns what a campaign shows, whose first arm is the good commit and whose second is the one on trial. A gate
 // that the good commit fails by itself says nothing about the other.
 func Read(e *records.Entry) (t Trial) {
+	t.Equivalence = e.Campaign.Limits.Equivalence
 	good, tried := e.Verdict.Arms[0], e.Verdict.Arms[1]
 	failure := func(gate records.Gate, arm string) string {
 		for _, check := range e.Verdict.Checks {

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/capbench/capbench/campaign"
+	"github.com/capbench/capbench/internal/bisect"
+	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/revision"
+	"github.com/capbench/capbench/records"
+	"github.com/capbench/capbench/reports"
+)
+
+func (a *app) bisectCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "bisect GOOD BAD CAMPAIGN.yaml",
+		Short: "Find the commit that changed the tokens, lost the replays or lost speed",
+		Long: "Find the commit that changed the tokens, lost the replays or lost speed. Each commit is built in a work tree of\n" +
+			"its own and set against GOOD in a paired campaign. The smallest file is:\n\n" +
+			"  build: [make, engine]\n  command: [./engine]\n\n" +
+			"Exit codes: 0 found, 1 BAD is no worse than GOOD, 2 bad input, 4 it is one of several commits.",
+		Example: "  capbench bisect v1.2 main engine.yaml\n  capbench bisect HEAD~32 HEAD engine.yaml --equivalence 1% --json",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 3 {
+				return errors.New("give a good revision, a bad one and a campaign file, such as capbench bisect v1.2 main engine.yaml")
+			}
+			return nil
+		},
+	}
+	s := newSettings(command, "device", "model", "prompts", "max_tokens", "repeat", "warmup", "triples", "concurrency", "timeout", "reset",
+		"witness", "equivalence", "near_tie", "lock", "name", "record", "json")
+	command.Flags().Lookup("record").Usage = "keep the campaigns in the record in `DIR` (default: a new one in your cache)"
+	command.Flags().Lookup("triples").Usage = "add `N` triples at a time to a commit's evidence (default 6)"
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		h := &hunt{settings: s, progress: newProgress(a)}
+		defer h.clear()
+		return h.run(command.Context(), args[0], args[1], args[2])
+	}
+	return command
+}
+
+// A hunt is one call of bisect.
+type hunt struct {
+	*progress
+	settings *settings
+	repo     revision.Repo
+	good     string
+	record   string
+}
+
+func (h *hunt) run(ctx context.Context, goodName, badName, file string) error {
+	campaigns, err := h.settings.campaigns([]string{file})
+	if err != nil {
+		return err
+	}
+	subjects, err := h.subjects(ctx, campaigns)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	if h.good, err = h.repo.Resolve(ctx, goodName); err != nil {
+		return fmt.Errorf("GOOD: %w", err)
+	}
+	bad, err := h.repo.Resolve(ctx, badName)
+	if err != nil {
+		return fmt.Errorf("BAD: %w", err)
+	}
+	if h.record = campaigns[0].Record; h.record == "" {
+		cache, err := revision.CacheDir()
+		if err != nil {
+			return err
+		}
+		h.record = filepath.Join(cache, "bisect", records.NewID(time.Now()))
+	}
+	result, err := bisect.Run(ctx, h.repo, h.good, bad, subjects)
+	if err != nil {
+		return err
+	}
+	return h.report(ctx, result)
+}
+
+// subjects returns each arm of each case, and finds the repository. The last arm is most often the one at stake.
+func (h *hunt) subjects(ctx context.Context, campaigns []campaign.Campaign) (subjects []bisect.Subject, err error) {
+	for _, c := range campaigns {
+		pairs, err := c.AcrossRevisions("GOOD", "BAD")
+		if err != nil {
+			return nil, err
+		}
+		for i := len(pairs) - 1; i >= 0; i-- {
+			if err := pairs[i].Validate(records.Run); err != nil {
+				return nil, err
+			}
+			arm := pairs[i].Arms[1]
+			if h.repo, _, err = revision.Find(ctx, cmp.Or(arm.Dir, c.Dir)); err != nil {
+				return nil, err
+			}
+			subjects = append(subjects, bisect.Subject{
+				Name: strings.TrimSpace(c.Label + " " + arm.Name),
+				Try:  func(ctx context.Context, commit string) (bisect.Trial, error) { return h.try(ctx, c, i, commit) },
+			})
+		}
+	}
+	return subjects, nil
+}
+
+// try sets one arm at a commit against the same arm at the good one.
+func (h *hunt) try(ctx context.Context, c campaign.Campaign, arm int, commit string) (trial bisect.Trial, err error) {
+	pairs, _ := c.AcrossRevisions(h.good, commit) // it has been checked
+	c.Spec, c.Thresholds = pairs[arm], campaign.Thresholds{}
+	entry, err := h.runPair(ctx, c)
+	failed, isBuild := errors.AsType[*revision.BuildError](err)
+	switch {
+	case ctx.Err() != nil:
+		return trial, context.Cause(ctx)
+	case isBuild && failed.Commit == commit:
+		trial.Skip = failed.Error()
+	case entry == nil || entry.Verdict == nil:
+		return trial, err
+	case err != nil && (len(entry.Legs) == 0 || entry.Legs[len(entry.Legs)-1].Arm != c.Arms[1].Name):
+		return trial, problem.BadInput("GOOD does not run, so nothing can be set against it: name a commit that does, or correct the file: %w", err)
+	default:
+		if trial = bisect.Read(entry); err != nil {
+			trial.Skip = err.Error()
+		}
+	}
+	h.Note(fmt.Sprintf("%s, %s: %s", h.repo.Describe(ctx, commit), c.Arms[1].Name, trial))
+	return trial, nil
+}
+
+func (h *hunt) runPair(ctx context.Context, c campaign.Campaign) (*records.Entry, error) {
+	env, err := h.environment(h.progress)
+	if err != nil {
+		return nil, err
+	}
+	env.Command = append(env.Command, h.settings.variablesAsFlags()...)
+	c.Record, h.began = h.record, time.Now()
+	return c.Run(ctx, env)
+}
+
+func (h *hunt) report(ctx context.Context, result bisect.Result) error {
+	var err error
+	if h.settings.isOn("json") {
+		err = h.printJSON(struct {
+			bisect.Result
+			Record string `json:"record"`
+		}{result, h.record})
+	} else {
+		err = h.print(h.describe(ctx, result))
+	}
+	switch {
+	case err != nil:
+		return err
+	case result.Why == "":
+		return errGateFailed
+	case result.Suspects != nil:
+		return fmt.Errorf("the change came with one of %d commits, which could not be told apart", len(result.Suspects))
+	}
+	return nil
+}
+
+func (h *hunt) describe(ctx context.Context, result bisect.Result) string {
+	did := map[bisect.Why]string{bisect.Tokens: "changed the tokens", bisect.Replays: "lost the replays", bisect.Speed: "lost speed"}[result.Why]
+	var lines []string
+	list := func(heading string, commits ...string) {
+		lines = append(lines, heading)
+		for _, commit := range commits {
+			lines = append(lines, "  "+h.repo.Describe(ctx, commit))
+		}
+	}
+	switch {
+	case result.Why == "":
+		list("BAD is no worse than GOOD: no change was seen in its tokens or its replays, and it ran at " + result.Detail + ".")
+	case result.Suspects != nil:
+		list("One of these commits "+did+":", result.Suspects...)
+		list(fmt.Sprintf("At the last of them, in %s: %s", result.Subject, result.Detail))
+	default:
+		list("Commit "+result.Commit+" "+did+":", result.Commit)
+		list(fmt.Sprintf("In %s: %s", result.Subject, result.Detail))
+	}
+	if len(result.Skipped) > 0 {
+		list("Skipped, since they did not build or run:", result.Skipped...)
+	}
+	list("The campaigns are in " + h.record)
+	for i, line := range lines {
+		lines[i] = reports.Printable(line) + "\n"
+	}
+	return strings.Join(lines, "")
+}
