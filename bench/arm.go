@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/revision"
@@ -78,31 +77,6 @@ func (p *Plan) openDevice(_ context.Context, arm *plannedArm) (err error) {
 		arm.Device = arm.device.Info().Name.String()
 	}
 	return nil
-}
-
-// request returns what a leg of arm is asked for a workload.
-func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Request, error) {
-	request := protocol.Request{
-		Arm: arm.toldName(), Model: arm.Model, Device: arm.Device, MaxTokens: workload.MaxTokens, Repeat: workload.Repeat, Memory: workload.Memory,
-	}
-	if arm.isBuiltIn() {
-		request.Model = cmp.Or(arm.model.Dir, arm.Model) // the leg must not ask the Hub again, and find another revision
-	}
-	for _, prompt := range workload.Prompts {
-		given := protocol.Prompt{Text: prompt.Text, IDs: prompt.IDs}
-		// The recorded ids are those of the campaign's model. Another model's tokenizer may give others.
-		if arm.model != p.model && prompt.Text != "" {
-			given.IDs = nil
-			if arm.model != nil {
-				var err error
-				if given.IDs, err = arm.model.Encode(prompt.Text); err != nil {
-					return request, err
-				}
-			}
-		}
-		request.Prompts = append(request.Prompts, given)
-	}
-	return request, nil
 }
 
 // check reports whether every arm can run the workload.

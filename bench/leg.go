@@ -121,7 +121,7 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 
 func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error) {
 	request, err := r.request(job.arm, job.workload)
-	request.Leg, request.Top, request.Dump = leg.Number, job.top, job.dump
+	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, request.Top), job.dump
 	if job.logits != nil && len(request.Prompts)*request.MaxTokens <= maxLogitRows {
 		request.LogitsFile = filepath.Join(r.scratch, fmt.Sprintf("leg%d.logits", leg.Number))
 	}
@@ -130,7 +130,7 @@ func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error)
 	}
 	if job.script != nil {
 		leg.Follows, leg.Forced, leg.Audits = job.script.author, job.script.tokens, job.script.audits
-		request.Repeat, request.Memory = 1, false
+		request.Repeat, request.Memory, request.Concurrency = 1, false, 0
 		if leg.Audits != nil {
 			prompts := request.Prompts
 			request.Prompts = nil
@@ -187,6 +187,10 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 	outcome, err := runner.Run(ctx, request, log)
 	leg.Started, leg.Seconds = began.UTC(), time.Since(began).Seconds()
 	leg.Generations, leg.Replays = outcome.Generations, outcome.Replays
+	if ignored := request.Ignored(leg.Generations); ignored != nil && err == nil {
+		// What it did instead is no evidence either way.
+		leg.LeftOut, leg.Generations, leg.Replays = "the engine did not echo "+strings.Join(ignored, " or ")+" in its results", nil, nil
+	}
 	if failure := relay.ReadFailure(failureFile); failure != nil && err != nil {
 		fmt.Fprintln(log, "capbench: "+failure.Message)
 		return engineFailure{err, failure}

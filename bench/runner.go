@@ -35,7 +35,7 @@ func (p *Plan) runner(arm *plannedArm, concurrency int, variables map[string]str
 	return arms.Command{Process: process, Patterns: arm.Patterns}
 }
 
-func (a *plannedArm) isScraped() bool { return arms.Command{Patterns: a.Patterns}.Scraped() }
+func (a *Arm) isScraped() bool { return arms.Command{Patterns: a.Patterns}.Scraped() }
 
 // ownRequest returns what arm is asked for the campaign's own prompts, which have been checked.
 func (p *Plan) ownRequest(arm *plannedArm) protocol.Request {

@@ -68,14 +68,13 @@ func (s Spec) withDefaults(simulated bool) Spec {
 
 // validate needs the defaults to be in.
 func (s Spec) validate(mode records.Mode) error {
-	promptBytes := 0
+	promptBytes, mostTokens := 0, *s.MaxTokens
 	for i, prompt := range s.Prompts {
-		if promptBytes += len(prompt.Text) + 4*len(prompt.IDs); prompt.Text == "" && len(prompt.IDs) == 0 {
-			return problem.BadInput("prompt %d is empty: give some text or ids", i)
+		if err := validatePrompt(i, prompt); err != nil {
+			return err
 		}
-		if len(prompt.IDs) > 0 && slices.Min(prompt.IDs) < 0 {
-			return problem.BadInput("token id %d is outside the vocabulary: ids start at 0", slices.Min(prompt.IDs))
-		}
+		promptBytes += len(prompt.Text) + 4*max(len(prompt.IDs), prompt.Length)
+		mostTokens = max(mostTokens, prompt.MaxTokens)
 	}
 	if err := cmp.Or(
 		inRange("max_tokens", *s.MaxTokens, 2, maxNewTokens), inRange("repeat", *s.Repeat, 1, maxRepeat),
@@ -87,7 +86,7 @@ func (s Spec) validate(mode records.Mode) error {
 	); err != nil {
 		return err
 	}
-	switch legTokens := s.requests() * *s.Repeat * *s.MaxTokens; {
+	switch legTokens := s.requests() * *s.Repeat * mostTokens; {
 	case len(s.Prompts) == 0 || len(s.Prompts) > maxPrompts || promptBytes > maxPromptBytes:
 		return problem.BadInput("there are %d prompts of %d bytes: give from 1 to %d, of at most %d MiB together", len(s.Prompts), promptBytes, maxPrompts, maxPromptBytes>>20)
 	case mode == records.Run && *s.Warmup >= *s.Repeat:
@@ -95,8 +94,8 @@ func (s Spec) validate(mode records.Mode) error {
 	case legTokens > maxLegTokens:
 		return problem.BadInput("a leg would make %d tokens, over the limit of %d: lower repeat or max_tokens, or use fewer prompts", legTokens, maxLegTokens)
 	}
-	if at := slices.IndexFunc(s.Arms, func(arm Arm) bool { return arm.Server == nil }); at >= 0 && *s.Concurrency > 1 {
-		return problem.BadInput("concurrency (--concurrency) is %d, but arm %q is not a server: set it to 1, or remove that arm", *s.Concurrency, s.Arms[at].Name)
+	if at := slices.IndexFunc(s.Arms, func(arm Arm) bool { return arm.isScraped() }); at >= 0 && *s.Concurrency > 1 {
+		return problem.BadInput("concurrency (--concurrency) is %d, but arm %q is read by patterns, one request at a time: set it to 1, or remove that arm", *s.Concurrency, s.Arms[at].Name)
 	}
 	return s.validateWaivers()
 }

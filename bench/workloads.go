@@ -18,7 +18,7 @@ func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
 	}
 	for i := range own.Prompts {
 		if defaultPrompt && p.model != nil && !p.model.Seeded() && !p.model.HasTokenizer() {
-			own.Prompts[i] = proof.Prompt(p.model, 5, 0)
+			own.Prompts[i] = records.Prompt{Length: 5}
 		}
 		if err := p.complete(&own.Prompts[i]); err != nil {
 			return err
@@ -48,6 +48,7 @@ func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
 
 // complete gives a prompt its ids, and for outside arms its text, as far as the campaign's model can.
 func (p *Plan) complete(prompt *records.Prompt) (err error) {
+	*prompt = p.madeUp(*prompt)
 	switch {
 	case p.model == nil:
 	case len(prompt.IDs) == 0:

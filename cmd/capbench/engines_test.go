@@ -168,7 +168,7 @@ func TestAMistakeInAnOutsideArmIsBadInput(t *testing.T) {
 		"patterns.fatal":                "arms: [{name: a, command: [sh], patterns: {fatal: '('}}]",
 		"has no timing":                 "arms: [{name: a, command: [sh], patterns: {text: stdout}}]",
 		"put {prompt} in it":            "{prompts: [a, b], arms: [{name: a, command: [sh], patterns: {tok_s: '(.*)'}}]}",
-		"is not a server":               "{concurrency: 4, arms: [{name: a, command: [sh]}]}",
+		"one request at a time":         "{concurrency: 4, arms: [{name: a, command: [sh], patterns: {tok_s: '(.*)'}}]}",
 		"version_command failed":        "arms: [{name: a, command: [sh], version_command: ['false']}]",
 		`before_leg: program "no-such"`: "{before_leg: [no-such], arms: [{name: a, command: [sh]}]}",
 		"are for your own engine":       "patterns: {fatal: OOPS}",
