@@ -11,6 +11,13 @@ type Verdict struct {
 	// StoppedAt is the look at which a campaign with looks ended: later triples of its order were not run.
 	StoppedAt int    `json:"stopped_at,omitempty"`
 	Noise     *Noise `json:"noise,omitempty"` // set by a self-check
+	// Covered says in a line which requests were tried, and so how far the verdict reaches.
+	Covered string `json:"covered,omitempty"`
+
+	// Reproducer is the path of a small campaign file that shows a failure again, and Shrunk says in a sentence what
+	// it takes. They alone come from further runs, which are not recorded.
+	Reproducer string `json:"reproducer,omitempty"`
+	Shrunk     string `json:"shrunk,omitempty"`
 }
 
 // A Status sums up a campaign.
@@ -38,6 +45,9 @@ type ArmResult struct {
 	Timing string `json:"timing,omitempty"`
 	// Details are further figures in words, for a report to print as they are.
 	Details []Detail `json:"details,omitempty"`
+
+	// BatchInvariant says whether its answers were the same whatever shared their batch. It is nil if that was not tried.
+	BatchInvariant *bool `json:"batch_invariant,omitempty"`
 
 	Limit    *Limit    `json:"limit,omitempty"`
 	Serving  *Serving  `json:"serving,omitempty"`

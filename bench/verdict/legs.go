@@ -96,7 +96,7 @@ func (j *judge) countLegs() (planned, done int) {
 			if workload.Timed {
 				want = triples
 			}
-			if workload.Runs(arm) {
+			if workload.Runs(arm) && !j.wasLeftOut(arm.Name, workload) {
 				planned, done = planned+want, done+min(want, len(j.soundLegs(arm.Name, workload)))
 			}
 		}

@@ -16,6 +16,7 @@ const MinTriples = 6
 type judge struct {
 	campaign *records.Campaign
 	legs     []records.Leg
+	leftOut  []records.Leg
 	pieces   map[int32]string
 	audits   map[string]sample // by auditKey
 	asked    map[*records.Workload][]int
@@ -46,6 +47,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	}
 	j.warnOfUnfairness()
 	j.judgeNoise(speeds)
+	j.checkLeftOut()
 	for _, skip := range campaign.Skipped {
 		j.add(records.Check{Gate: records.GateBattery}, records.Unchecked, "%s: %s", skip.Check, skip.Why)
 	}
@@ -67,6 +69,7 @@ func newJudge(campaign *records.Campaign, legs []records.Leg) *judge {
 			j.pieces[token] = piece
 		}
 	}
+	j.setAside()
 	j.indexAudits()
 	return j
 }
@@ -124,7 +127,7 @@ func (j *judge) allSamples(arm string, workload *records.Workload) [][]sample {
 
 // steps returns the number of decode steps: one for each token after the first.
 func steps(g *records.Generation, workload *records.Workload) int {
-	return cmp.Or(len(g.Tokens), g.TokenCount, workload.MaxTokens) - 1
+	return cmp.Or(len(g.Tokens), g.TokenCount, workload.TokensFor(g.Prompt)) - 1
 }
 
 func plural(count int, noun string) string {

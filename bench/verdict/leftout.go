@@ -1,0 +1,59 @@
+package verdict
+
+import (
+	"slices"
+
+	"github.com/capbench/capbench/records"
+)
+
+// setAside keeps the legs that were left out apart from the evidence. One that did a part of its workload is both.
+func (j *judge) setAside() {
+	var evidence []records.Leg
+	for _, leg := range j.legs {
+		if leg.LeftOut != "" && leg.Error != "" && NoArmCould(j.campaign, j.legs, &leg) {
+			leg.Error = ""
+		}
+		if leg.LeftOut != "" && leg.Error == "" && leg.Witness == nil {
+			j.leftOut = append(j.leftOut, leg)
+			if len(leg.Generations) == 0 {
+				continue
+			}
+		}
+		evidence = append(evidence, leg)
+	}
+	j.legs = evidence
+}
+
+// NoArmCould reports whether every arm gave up at the request at which a leg did. The protocol has no way to say that
+// a prompt is longer than the context, so this is how that shows.
+func NoArmCould(campaign *records.Campaign, legs []records.Leg, spoiled *records.Leg) bool {
+	return !slices.ContainsFunc(campaign.Arms, func(arm records.Arm) bool {
+		return !slices.ContainsFunc(legs, func(leg records.Leg) bool {
+			return leg.Arm == arm.Name && leg.Workload == spoiled.Workload && leg.LeftOut != "" && len(leg.Generations) == len(spoiled.Generations)
+		})
+	})
+}
+
+// wasLeftOut reports whether arm is excused from the rest of a workload.
+func (j *judge) wasLeftOut(arm string, workload *records.Workload) bool {
+	return slices.ContainsFunc(j.leftOut, func(leg records.Leg) bool {
+		return leg.Arm == arm && leg.Workload == workload.Name && leg.Ordinary()
+	})
+}
+
+// checkLeftOut names each workload that did not run whole, with the first reason.
+func (j *judge) checkLeftOut() {
+	for _, workload := range j.campaign.Workloads {
+		at := slices.IndexFunc(j.leftOut, func(leg records.Leg) bool { return leg.Workload == workload.Name && leg.Ordinary() })
+		if at < 0 {
+			continue
+		}
+		leg, check := j.leftOut[at], records.Check{Gate: records.GateBattery}
+		if done := len(leg.Generations); done > 0 {
+			j.add(check, records.Unchecked, "%s: left out after %d of %s, since %s",
+				workload.Purpose, done, plural(workload.Repeat*len(workload.Prompts), "request"), leg.LeftOut)
+		} else {
+			j.add(check, records.Unchecked, "%s: left out, since %s", workload.Purpose, leg.LeftOut)
+		}
+	}
+}
