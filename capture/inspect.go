@@ -16,15 +16,23 @@ import (
 
 // An inspector gives what an untimed request asks for beyond tokens. It holds one row of logits at a time.
 type inspector struct {
-	session   devices.Session
+	session   any // a devices.Session or a devices.Batch, for its abilities
 	request   protocol.Request
 	rounded   bool
+	unround   func(dst []float32) error // reads the row being observed from before its rounding, if that can be done
 	unrounded []float32
 	logits    *os.File
+	firstRows []int // where each prompt's rows of logits begin in a repeat, and last, where the next repeat does
 }
 
-func newInspector(session devices.Session, request protocol.Request, rounded bool) (in *inspector, err error) {
-	in = &inspector{session: session, request: request, rounded: rounded}
+func newInspector(session any, request protocol.Request, rounded bool) (in *inspector, err error) {
+	in = &inspector{session: session, request: request, rounded: rounded, firstRows: []int{0}}
+	if rounder, able := session.(devices.Rounder); able {
+		in.unround = rounder.UnroundedLogits
+	}
+	for i := range request.Prompts {
+		in.firstRows = append(in.firstRows, in.firstRows[i]+request.TokensFor(i))
+	}
 	if request.LogitsFile != "" {
 		in.logits, err = os.Create(request.LogitsFile)
 	}
@@ -51,7 +59,8 @@ func (in *inspector) observer(result *protocol.Result) Observer {
 			result.Top = append(result.Top, top)
 		}
 		if in.logits != nil {
-			if _, err := in.logits.Write(mapped.Bytes(logits)); err != nil {
+			row, data := result.Repeat*in.firstRows[len(in.request.Prompts)]+in.firstRows[result.Prompt]+step, mapped.Bytes(logits)
+			if _, err := in.logits.WriteAt(data, int64(row)*int64(len(data))); err != nil {
 				return 0, err
 			}
 		}
@@ -76,12 +85,11 @@ func (in *inspector) top(logits []float32) ([]records.Logit, error) {
 			top = top[:min(len(top), count)]
 		}
 	}
-	rounder, able := in.session.(devices.Rounder)
-	if !in.rounded || !able {
+	if !in.rounded || in.unround == nil {
 		return top, nil
 	}
 	in.unrounded = slices.Grow(in.unrounded[:0], len(logits))[:len(logits)]
-	err := rounder.UnroundedLogits(in.unrounded)
+	err := in.unround(in.unrounded)
 	for i := range top {
 		top[i].Unrounded = new(float64(in.unrounded[top[i].Token]))
 	}

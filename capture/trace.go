@@ -67,7 +67,7 @@ func (d *Decoder) traceSteps(request protocol.Request, log *tracing.Log) error {
 
 	began := time.Now()
 	var steps []tracing.Span
-	for step := 1; step < min(request.MaxTokens, maxTracedSteps+1); step, position = step+1, position+1 {
+	for step := 1; step < min(request.TokensFor(0), maxTracedSteps+1); step, position = step+1, position+1 {
 		span := tracing.Span{Name: "step", Attributes: map[string]any{"capbench.step": step}}
 		for _, p := range phases {
 			from := time.Now()

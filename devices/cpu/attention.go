@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/capbench/capbench/internal/engine/op"
-	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
 // attention is a [op.Attend] with its memory.
@@ -13,22 +12,24 @@ type attention struct {
 	machine                        *machine
 	qkv, rotary, keys, values, out []float32
 	queryNorm, keyNorm             matrix
-	position                       *int32 // read when a task runs, never when the operation is compiled
+	places                         places
 }
 
 func (m *machine) attend(o op.Attend) []phase {
 	a := &attention{
 		Attend: o, machine: m, qkv: m.floats(o.QKV), rotary: m.floats(o.Rotary), keys: m.floats(o.Keys), values: m.floats(o.Values),
-		out: m.floats(o.Out), queryNorm: m.matrix(o.QueryNorm), keyNorm: m.matrix(o.KeyNorm), position: &mapped.As[int32](m.bytes(o.Position))[0],
+		out: m.floats(o.Out), queryNorm: m.matrix(o.QueryNorm), keyNorm: m.matrix(o.KeyNorm), places: m.places(o.Rows),
 	}
-	if o.Batch > 1 {
+	if o.Batch > 1 && !o.Rows.Apart {
 		return []phase{{o.Batch, a.store}, {o.Heads * o.Batch, func(w *worker, task int) { a.attend(w, task%o.Batch, task/o.Batch) }}}
 	}
 	// Neighbouring heads share their keys and values, so a core takes a run of them and reads those once.
-	run := ceilDiv(o.Heads, m.threads)
-	return []phase{{1, a.store}, {ceilDiv(o.Heads, run), func(w *worker, task int) {
-		for head := task * run; head < min((task+1)*run, o.Heads); head++ {
-			a.attend(w, 0, head)
+	run := ceilDiv(o.Heads, ceilDiv(m.threads, o.Batch))
+	runs := ceilDiv(o.Heads, run)
+	return []phase{{o.Batch, a.store}, {o.Batch * runs, func(w *worker, task int) {
+		first := task % runs * run
+		for head := first; head < min(first+run, o.Heads); head++ {
+			a.attend(w, task/runs, head)
 		}
 	}}}
 }
@@ -39,11 +40,14 @@ func (a *attention) vector(token, head int) []float32 {
 }
 
 func (a *attention) store(w *worker, token int) {
-	position := int(*a.position) + token
+	slot, position := a.places.slot(token), a.places.position(token)
+	if slot == op.Padding {
+		return
+	}
 	for head := range a.KVHeads {
-		slot := head*a.Positions + position
-		a.rotate(w, row(a.keys, slot, a.HeadSize), a.vector(token, a.Heads+head), a.keyNorm, position)
-		copy(row(a.values, slot, a.HeadSize), a.vector(token, a.Heads+a.KVHeads+head))
+		at := (slot*a.KVHeads+head)*a.Positions + position
+		a.rotate(w, row(a.keys, at, a.HeadSize), a.vector(token, a.Heads+head), a.keyNorm, position)
+		copy(row(a.values, at, a.HeadSize), a.vector(token, a.Heads+a.KVHeads+head))
 	}
 }
 
@@ -60,9 +64,13 @@ func (a *attention) rotate(w *worker, out, x []float32, norm matrix, position in
 }
 
 func (a *attention) attend(w *worker, token, head int) {
-	kernels, position := a.machine.kernels, int(*a.position)+token
+	kernels, slot, position := a.machine.kernels, a.places.slot(token), a.places.position(token)
 	out := row(a.out, token*a.Heads+head, a.HeadSize)
-	cache := head / (a.Heads / a.KVHeads) * a.Positions * a.HeadSize
+	if slot == op.Padding {
+		clear(out)
+		return
+	}
+	cache := (slot*a.KVHeads + head/(a.Heads/a.KVHeads)) * a.Positions * a.HeadSize
 
 	query := out // until the scores are known
 	a.rotate(w, query, a.vector(token, head), a.queryNorm, position)

@@ -17,7 +17,7 @@ import (
 )
 
 var traits = op.Traits{
-	Ops:      []op.Op{op.Embed{}, op.Project{}, op.Attend{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}},
+	Ops:      []op.Op{op.Embed{}, op.Project{}, op.Attend{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}, op.Gather{}},
 	Types:    quant.All(),
 	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024, MaxBatchHeadSize: 1024,
 	SweepBytes:       256 << 20,

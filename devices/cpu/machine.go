@@ -104,6 +104,8 @@ func (m *machine) Compile(ops []op.Op) (op.Program, error) {
 			compiled.ops[i] = m.head(o)
 		case op.Pick:
 			compiled.ops[i] = m.pick(o)
+		case op.Gather:
+			compiled.ops[i] = m.gather(o)
 		case op.Copy:
 			dst, src := m.bytes(o.Dst), m.bytes(o.Src)
 			compiled.ops[i] = []phase{{1, func(*worker, int) { copy(dst, src) }}}

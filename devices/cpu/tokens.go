@@ -19,31 +19,38 @@ func (m *machine) head(o op.Head) []phase {
 	x, phases := m.input(o.In)
 	weights, logits, unrounded := m.matrix(o.Weights), m.floats(o.Logits), m.floats(o.Unrounded)
 	candidates, rows := mapped.As[op.Candidate](m.bytes(o.Candidates)), o.Weights.Rows
-	return append(phases, phase{ceilDiv(rows, traits.CandidateRows), func(_ *worker, task int) {
+	blocks := ceilDiv(rows, traits.CandidateRows)
+	return append(phases, phase{blocks, func(_ *worker, task int) {
 		first, end := task*traits.CandidateRows, min((task+1)*traits.CandidateRows, rows)
-		block := logits[first:end]
-		m.multiply(block, 0, weights.rows(first, end), x)
-		if o.Unrounded.IsSet() {
-			for i, logit := range block {
-				unrounded[first+i], block[i] = logit, bf16.Round(logit)
+		m.multiply(logits[first:], rows, weights.rows(first, end), x)
+		for t := range o.In.Batch {
+			block := row(logits, t, rows)[first:end]
+			if o.Unrounded.IsSet() {
+				for i, logit := range block {
+					unrounded[t*rows+first+i], block[i] = logit, bf16.Round(logit)
+				}
 			}
+			candidates[t*blocks+task] = op.Best(block, int32(first))
 		}
-		candidates[task] = op.Best(block, int32(first))
 	}})
 }
 
 func (m *machine) pick(o op.Pick) []phase {
-	candidates, history := mapped.As[op.Candidate](m.bytes(o.Candidates)), mapped.As[int32](m.bytes(o.History))
-	state := &mapped.As[op.State](m.bytes(o.State))[0]
-	return []phase{{1, func(*worker, int) {
-		best := slices.Max(candidates)
+	candidates, histories := mapped.As[op.Candidate](m.bytes(o.Candidates)), mapped.As[int32](m.bytes(o.History))
+	states, places := mapped.As[op.State](m.bytes(o.State)), m.places(op.Rows{Slots: o.Slots, Apart: true})
+	return []phase{{o.Batch, func(_ *worker, t int) {
+		slot := places.slot(t)
+		if slot == op.Padding {
+			return
+		}
+		state, best := &states[slot], slices.Max(row(candidates, t, len(candidates)/o.Batch))
 		if !best.Finite() {
 			state.NonFinite = 1
 		}
 		state.Token = best.Token()
 		state.Position++
-		if int(state.Picked) < len(history) {
-			history[state.Picked] = state.Token
+		if int(state.Picked) < o.HistorySize {
+			row(histories, slot, o.HistorySize)[state.Picked] = state.Token
 			state.Picked++
 		}
 	}}}

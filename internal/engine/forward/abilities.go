@@ -17,8 +17,6 @@ var _ interface {
 	devices.Saboteur
 } = (*session)(nil)
 
-func (s *session) MemoryInUse() (int64, error) { return s.machine.MemoryInUse() }
-
 func (s *session) Taps() ([]devices.Tap, error) {
 	if !s.taps.IsSet() {
 		return nil, errors.New("the session was opened without taps")
@@ -34,12 +32,7 @@ func (s *session) Taps() ([]devices.Tap, error) {
 	return taps, nil
 }
 
-func (s *session) UnroundedLogits(dst []float32) error {
-	if !s.unrounded.IsSet() {
-		return s.Logits(dst)
-	}
-	return s.readRow(dst, s.unrounded)
-}
+func (s *session) UnroundedLogits(dst []float32) error { return s.readRow(dst, s.exactLogits()) }
 
 // CaptureFrozen points the graph's argument at a copy of the state that nothing will update.
 func (s *session) CaptureFrozen(input devices.Input) (devices.Graph, error) {
@@ -54,15 +47,15 @@ func (s *session) CaptureFrozen(input devices.Input) (devices.Graph, error) {
 	if err := s.machine.Write(frozen, state); err != nil {
 		return nil, err
 	}
-	p := s.layers(1, s.state, frozen)
+	p := s.single(s.state, frozen)
 	if input == devices.Token {
-		p = s.layers(1, frozen, s.state)
+		p = s.single(frozen, s.state)
 	}
 	step, err := s.compileStep(p)
 	if err != nil {
 		return nil, err
 	}
-	return s.capture(step)
+	return captureGuarded(step, s.guard.Step)
 }
 
 func (s *session) Leak(size int64) error {

@@ -9,8 +9,10 @@ import (
 // buffers is all of a session's memory besides the weights. It is laid out before anything is allocated, so that
 // its size can be checked first.
 type buffers struct {
-	state      op.Span // a op.State, whose token is the first of a batch
+	state      op.Span // an op.State for each slot
 	history    op.Span
+	inputs     op.Span // positions, and then tokens
+	rowSlots   op.Span // not set in a session
 	rotary     op.Span
 	residual   op.Span
 	qkv        op.Span
@@ -25,43 +27,53 @@ type buffers struct {
 	taps       op.Span
 	states     []layerState
 
-	batch int
-	size  int64
-	all   []*op.Span
+	slots  int
+	bucket int // the most requests in a step, with padding
+	batch  int // the most tokens in an operation
+	size   int64
+	all    []*op.Span
 }
 
-func newBuffers(c models.Config, options devices.Options, traits op.Traits) *buffers {
-	b := &buffers{batch: min(traits.Batch(c.HeadSize), options.Positions), states: make([]layerState, c.Layers)}
+// alone stands for the slots of a session, which has one request and needs no table of them.
+const alone = 0
+
+func newBuffers(c models.Config, options devices.Options, traits op.Traits, slots int) *buffers {
+	b := &buffers{slots: max(slots, 1), bucket: devices.Bucket(slots), states: make([]layerState, c.Layers)}
+	b.batch = max(min(traits.Batch(c.HeadSize), options.Positions), b.bucket)
 	add := func(span *op.Span, count, elementSize int) {
-		*span = op.Span{Offset: b.size, Size: int64(count) * int64(elementSize)}
+		*span = op.Span{Block: op.Unplaced, Offset: b.size, Size: int64(count) * int64(elementSize)}
 		b.size += op.Align(span.Size)
 		b.all = append(b.all, span)
 	}
 	queries, qkv, gated := c.Heads*c.HeadSize, (c.Heads+2*c.KVHeads)*c.HeadSize, max(c.ActiveExperts, 1)*c.MLP
 
-	add(&b.state, op.TokenOffset+b.batch*op.Word, 1)
-	add(&b.history, options.Positions, op.Word)
+	add(&b.state, b.slots, op.StateSize)
+	add(&b.history, b.slots*options.Positions, op.Word)
+	add(&b.inputs, b.bucket+b.batch, op.Word)
 	add(&b.rotary, options.Positions*c.HeadSize, op.Word)
 	add(&b.residual, b.batch*c.Hidden, op.Word)
 	add(&b.qkv, b.batch*qkv, op.Word)
 	add(&b.attended, b.batch*queries, op.Word)
-	add(&b.scratch, int(traits.AttentionScratch(c.Heads, c.HeadSize)), 1)
+	add(&b.scratch, b.bucket, int(traits.AttentionScratch(c.Heads, c.HeadSize)))
 	add(&b.gated, b.batch*gated, op.Word)
-	add(&b.logits, c.Vocabulary, op.Word)
-	add(&b.candidates, (c.Vocabulary+traits.CandidateRows-1)/traits.CandidateRows, op.CandidateSize)
+	add(&b.logits, b.bucket*c.Vocabulary, op.Word)
+	add(&b.candidates, b.bucket*((c.Vocabulary+traits.CandidateRows-1)/traits.CandidateRows), op.CandidateSize)
+	if slots != alone {
+		add(&b.rowSlots, b.bucket, op.Word)
+	}
 	if c.Experts > 0 {
 		add(&b.routing, b.batch*c.Experts, op.Word)
 		add(&b.choices, b.batch*c.ActiveExperts, op.ChoiceSize)
 	}
 	if options.RoundHead {
-		add(&b.unrounded, c.Vocabulary, op.Word)
+		add(&b.unrounded, b.bucket*c.Vocabulary, op.Word)
 	}
 	if options.Taps {
 		add(&b.taps, c.Hidden+c.Layers*(qkv+queries+c.Experts+gated+2*c.Hidden), op.Word)
 	}
 	for layer := range c.Layers {
-		add(&b.states[layer].keys, c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
-		add(&b.states[layer].values, c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
+		add(&b.states[layer].keys, b.slots*c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
+		add(&b.states[layer].values, b.slots*c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
 	}
 	return b
 }
@@ -75,4 +87,21 @@ func (b *buffers) allocate(machine op.Machine) error {
 		*span = block.Slice(span.Offset, span.Size)
 	}
 	return nil
+}
+
+// ofSlot returns one slot's part of an array that has a part for each.
+func (b *buffers) ofSlot(all op.Span, slot int) op.Span {
+	size := all.Size / int64(b.slots)
+	return all.Slice(int64(slot)*size, size)
+}
+
+// rowInputs returns where a step of several requests finds their positions and tokens.
+func (b *buffers) rowInputs(bucket int) (positions, tokens op.Span) {
+	size := int64(bucket) * op.Word
+	return b.inputs.Slice(0, size), b.inputs.Slice(size, size)
+}
+
+// firstRows returns count rows of an array that has one for each request of the largest bucket.
+func (b *buffers) firstRows(all op.Span, count int) op.Span {
+	return all.Slice(0, all.Size/int64(b.bucket)*int64(count))
 }

@@ -4,6 +4,7 @@ package forward
 import (
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/op"
@@ -40,7 +41,7 @@ func (d *Device) Check(model *models.Model, options devices.Options) error {
 				model.Name, size.key, size.value, d.Traits.Multiple, d.About.Name)
 		}
 	}
-	n := newNetwork(model, options, d.Traits)
+	n := newNetwork(model, options, d.Traits, alone)
 	if lacking := d.lacks(&n); lacking != "" {
 		return problem.Refused("%s needs %s, which is not implemented on %s: use --device cpu", model.Name, lacking, d.About.Name)
 	}
@@ -59,8 +60,8 @@ func (d *Device) lacks(n *network) string {
 			return fmt.Sprintf("weight type %s (for %s)", tensor.Type, tensor.Name)
 		}
 	}
-	p := n.layers(1, n.state, n.state)
-	for _, o := range append(p.ops, p.head(), n.pick()) {
+	p := n.single(n.state, n.state)
+	for _, o := range append(p.ops, p.head(), n.pick(1)) {
 		if !d.Traits.Runs(o) {
 			return "the operation " + op.Name(o)
 		}
@@ -73,14 +74,54 @@ func (d *Device) Open(model *models.Model, options devices.Options) (devices.Ses
 	if err := d.Check(model, options); err != nil {
 		return nil, err
 	}
-	machine, err := d.NewMachine()
-	if err != nil {
+	return onNewMachine(d, model, func(machine op.Machine) (devices.Session, error) {
+		return newSession(machine, d.Traits, model, options)
+	})
+}
+
+var _ devices.Batcher = (*Device)(nil)
+
+// CheckBatch is like Check, and names the largest batch that would fit if this one does not.
+func (d *Device) CheckBatch(model *models.Model, options devices.Options, slots int) error {
+	if err := d.Check(model, options); err != nil {
+		return err
+	}
+	if !d.Traits.Runs(op.Gather{}) {
+		return problem.Refused("batches are not implemented on %s: set concurrency (--concurrency) to 1, or use another device", d.About.Name)
+	}
+	if slots < 1 || options.Taps {
+		return problem.BadInput("a batch needs at least one slot, and has no taps")
+	}
+	// The driver, the graphs and the process itself need memory too.
+	room := d.About.Memory - min(d.About.Memory/8, 1<<30)
+	needs := func(slots int) int64 { return model.Weights.Bytes() + newNetwork(model, options, d.Traits, slots).size }
+	if needs(slots) <= room {
+		return nil
+	}
+	fits := max(sort.Search(slots, func(fewer int) bool { return needs(fewer+1) > room }), 1)
+	return problem.BadInput("%d requests of %d positions do not fit on %s with %s: they need %s, and it has room for %s; set concurrency (--concurrency) to %d or less, or use fewer tokens",
+		slots, options.Positions, d.About.Name, model.Name, gigabytes(needs(slots)), gigabytes(room), fits)
+}
+
+// OpenBatch loads the model onto a new machine, with so many slots.
+func (d *Device) OpenBatch(model *models.Model, options devices.Options, slots int) (devices.Batch, error) {
+	if err := d.CheckBatch(model, options, slots); err != nil {
 		return nil, err
 	}
-	opened, err := newSession(machine, d.Traits, model, options)
+	return onNewMachine(d, model, func(machine op.Machine) (devices.Batch, error) {
+		return newBatch(machine, d.Traits, model, options, slots)
+	})
+}
+
+func onNewMachine[T any](d *Device, model *models.Model, open func(op.Machine) (T, error)) (none T, err error) {
+	machine, err := d.NewMachine()
+	if err != nil {
+		return none, err
+	}
+	opened, err := open(machine)
 	if err != nil {
 		_ = machine.Close()
-		return nil, fmt.Errorf("loading %s on %s: %w", model.Name, d.About.Name, err)
+		return none, fmt.Errorf("loading %s on %s: %w", model.Name, d.About.Name, err)
 	}
 	return opened, nil
 }

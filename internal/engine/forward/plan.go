@@ -18,17 +18,22 @@ type network struct {
 }
 
 // newNetwork lays a model out. Operations can be planned on it at once, and run once it has its memory.
-func newNetwork(model *models.Model, options devices.Options, traits op.Traits) network {
-	return network{
-		buffers: newBuffers(model.Config, options, traits), config: model.Config, weights: model.Weights,
+func newNetwork(model *models.Model, options devices.Options, traits op.Traits, slots int) network {
+	n := network{
+		buffers: newBuffers(model.Config, options, traits, slots), config: model.Config, weights: model.Weights,
 		placed: map[*models.Tensor]op.Matrix{}, positions: options.Positions,
 	}
+	for _, tensor := range model.Weights.All() {
+		n.placed[tensor] = op.MatrixOf(tensor, op.Span{Block: op.Unplaced, Size: tensor.Bytes()})
+	}
+	return n
 }
 
 // A plan is the operations that take a batch of tokens through the layers.
 type plan struct {
 	*network
 	count   int // of tokens
+	rows    op.Rows
 	ops     []op.Op
 	tapped  []tap
 	tapsEnd int64
@@ -39,29 +44,36 @@ type tap struct {
 	span op.Span
 }
 
-// layers plans the forward of count tokens up to the head. The inputs come from state, laid out as op.State.
-func (n *network) layers(count int, tokenState, positionState op.Span) *plan {
-	p := &plan{network: n, count: count}
-	p.add(op.Embed{
-		Table: n.placed[n.weights.Embedding], Tokens: tokenState.Slice(op.TokenOffset, int64(count)*op.Word),
-		Out: n.residual, Batch: count,
-	}, "embedding", n.residual)
+// single plans a session's step. It reads its token from one op.State and its position from another.
+func (n *network) single(tokenState, positionState op.Span) *plan {
+	return n.layers(1, tokenState.Slice(op.TokenOffset, op.Word), op.Rows{Positions: positionState.Slice(op.PositionOffset, op.Word)})
+}
+
+// piece plans count tokens of a prompt. The inputs hold the position of the first, and then the tokens.
+func (n *network) piece(count int) *plan {
+	return n.layers(count, n.inputs.Slice(op.Word, int64(count)*op.Word), op.Rows{Positions: n.inputs.Slice(0, op.Word), Slots: n.rowSlots})
+}
+
+// layers plans the forward of count tokens up to the head.
+func (n *network) layers(count int, tokens op.Span, rows op.Rows) *plan {
+	p := &plan{network: n, count: count, rows: rows}
+	p.add(op.Embed{Table: n.placed[n.weights.Embedding], Tokens: tokens, Out: n.residual, Batch: count}, "embedding", n.residual)
 	for i, layer := range n.weights.Layers {
 		prefix := fmt.Sprintf("layers.%d.", i)
-		p.attention(prefix, i, positionState.Slice(op.PositionOffset, op.Word))
+		p.attention(prefix, i)
 		p.mlp(prefix, layer)
 	}
 	return p
 }
 
-func (p *plan) attention(prefix string, index int, position op.Span) {
+func (p *plan) attention(prefix string, index int) {
 	c, layer := p.config, p.weights.Layers[index]
 	p.add(op.Project{
 		In: p.normalized(layer.AttentionNorm), Weights: p.matrices(layer.Query, layer.Key, layer.Value), Out: p.qkv,
 	}, prefix+"qkv_proj", p.qkv)
 	p.add(op.Attend{
 		QKV: p.qkv, QueryNorm: p.placed[layer.QueryNorm], KeyNorm: p.placed[layer.KeyNorm], Rotary: p.rotary,
-		Keys: p.states[index].keys, Values: p.states[index].values, Position: position, Scratch: p.scratch, Out: p.attended,
+		Keys: p.states[index].keys, Values: p.states[index].values, Rows: p.rows, Scratch: p.scratch, Out: p.attended,
 		Eps: float32(c.NormEps), Heads: c.Heads, KVHeads: c.KVHeads, HeadSize: c.HeadSize, Positions: p.positions, Batch: p.count,
 	}, prefix+"attention", p.attended)
 	p.add(op.Project{
@@ -109,15 +121,20 @@ func (p *plan) normalized(norm *models.Tensor) op.Input {
 	return op.Input{X: p.residual, Norm: p.placed[norm], Eps: float32(p.config.NormEps), Width: p.config.Hidden, Batch: p.count}
 }
 
-// head computes the logits of the batch's last token.
+// head computes the logits of each request's last token.
 func (p *plan) head() op.Op {
 	in := p.normalized(p.weights.FinalNorm)
-	in.X, in.Batch = p.lastRow(p.residual, p.count), 1
+	if !p.rows.Apart {
+		in.X, in.Batch = p.lastRow(p.residual, p.count), 1
+	}
 	return op.Head{In: in, Weights: p.placed[p.weights.Head], Logits: p.logits, Candidates: p.candidates, Unrounded: p.unrounded}
 }
 
-func (n *network) pick() op.Op {
-	return op.Pick{Candidates: n.candidates, State: n.state, History: n.history}
+func (n *network) pick(requests int) op.Op {
+	return op.Pick{
+		Candidates: n.firstRows(n.candidates, requests), State: n.state, History: n.history, Slots: n.rowSlots,
+		HistorySize: n.positions, Batch: requests,
+	}
 }
 
 func (n *network) lastRow(activations op.Span, count int) op.Span {

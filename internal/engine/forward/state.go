@@ -2,7 +2,7 @@ package forward
 
 import "github.com/capbench/capbench/internal/engine/op"
 
-// A layerState is what one layer remembers of a request.
+// A layerState is what one layer remembers of requests. Each span has a part for each slot.
 type layerState struct {
 	// keys and values need no reset, since a request reads only the positions that it has written.
 	keys, values op.Span
@@ -10,13 +10,13 @@ type layerState struct {
 	running op.Span
 }
 
-// reset makes every layer forget the last request.
-func (s *session) reset() error {
-	for _, state := range s.states {
+// reset makes every layer forget a slot's last request.
+func (l *loaded) reset(slot int) error {
+	for _, state := range l.states {
 		if !state.running.IsSet() {
 			continue
 		}
-		if err := s.machine.Zero(state.running); err != nil {
+		if err := l.machine.Zero(l.ofSlot(state.running, slot)); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ func (m *machine) attend(o op.Attend) ([]Launch, error) {
 	arrived := m.address(o.Scratch)
 	args := attendArgs{
 		qkv: m.address(o.QKV), queryNorm: m.address(o.QueryNorm.Span), keyNorm: m.address(o.KeyNorm.Span), rotary: m.address(o.Rotary),
-		keys: m.address(o.Keys), values: m.address(o.Values), position: m.address(o.Position),
+		keys: m.address(o.Keys), values: m.address(o.Values), position: m.address(o.Rows.Positions),
 		spans: arrived + Address(o.Heads*op.Word), arrived: arrived, out: m.address(o.Out), eps: o.Eps,
 		heads: int32(o.Heads), kvHeads: int32(o.KVHeads), headSize: int32(o.HeadSize), positions: int32(o.Positions),
 		laneShift: log2(o.HeadSize / chunk),

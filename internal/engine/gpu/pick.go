@@ -14,6 +14,6 @@ func pickOperator() operator { return newOperator("pick", (*machine).pick, pickK
 func (m *machine) pick(o op.Pick) ([]Launch, error) {
 	return pickKernel.launch(1, 1, pickArgs{
 		m.address(o.Candidates), m.address(o.State), m.address(o.History),
-		int32(o.Candidates.Size / op.CandidateSize), int32(o.History.Size / op.Word),
+		int32(o.Candidates.Size / op.CandidateSize), int32(o.HistorySize),
 	}), nil
 }

@@ -16,6 +16,9 @@ type Span struct {
 	Offset, Size int64
 }
 
+// Unplaced is the block of memory that is laid out, but not allocated yet.
+const Unplaced = -1
+
 // Slice returns size bytes of s, from offset.
 func (s Span) Slice(offset, size int64) Span {
 	if offset < 0 || size < 0 || offset+size > s.Size {
@@ -77,7 +80,7 @@ type Traits struct {
 	// SweepBytes is a size of which the caches can hold only a small part.
 	SweepBytes int64
 
-	// AttentionScratch returns the size of [Attend.Scratch].
+	// AttentionScratch returns the size of [Attend.Scratch], for each request in a step.
 	AttentionScratch func(heads, headSize int) int64
 }
 

@@ -48,13 +48,13 @@ type Project struct {
 }
 
 // Attend normalises and rotates the queries and keys in QKV, stores keys and values in the cache, and attends
-// from each token to all up to it. The batch's first token is at the int32 in Position.
+// from each token to all of its request's up to it. A row of padding gets zeros.
 type Attend struct {
 	QKV                Span
 	QueryNorm, KeyNorm Matrix // optional
 	Rotary             Span   // see models.Config.RotaryTable
-	Keys, Values       Span   // [KVHeads][Positions][HeadSize]
-	Position           Span
+	Keys, Values       Span   // [slot][KVHeads][Positions][HeadSize]
+	Rows               Rows
 	Scratch            Span // zeroed once, and then left to Attend
 	Out                Span
 	Eps                float32
@@ -98,7 +98,7 @@ type Mix struct {
 	Out     Span
 }
 
-// Head computes one token's logits, and reduces each [Traits.CandidateRows] of them to the [Candidate] of their best.
+// Head computes each token's logits, and reduces each [Traits.CandidateRows] of them to the [Candidate] of their best.
 type Head struct {
 	In                 Input
 	Weights            Matrix
@@ -106,11 +106,15 @@ type Head struct {
 	Unrounded          Span // if set, it gets the exact logits, and the rest use them rounded to BF16
 }
 
-// Pick takes the best of Candidates as the next token, appends it to History, and advances the position.
+// Pick takes the best of each row's Candidates as the next token of its slot, appends it to the slot's History, and
+// advances its position. It skips rows of padding.
 type Pick struct {
 	Candidates Span
-	State      Span // a [State]
-	History    Span
+	State      Span // a [State] for each slot
+	History    Span // [slot][HistorySize]
+	Slots      Span // for each row; if it is not set, the slot is 0
+
+	HistorySize, Batch int
 }
 
 // State is what lives on the device between steps.

@@ -42,7 +42,7 @@ func (s attentionShape) build(t *trial) []op.Op {
 	t.batch = s.batch
 	positions, heads := s.position+s.batch+3, s.heads+2*s.kvHeads
 	o := op.Attend{
-		Position: t.integers(int32(s.position)).Span, Scratch: t.scratch(t.traits.AttentionScratch(s.heads, s.headSize)), Eps: eps,
+		Rows: op.Rows{Positions: t.integers(int32(s.position)).Span}, Scratch: t.scratch(t.traits.AttentionScratch(s.heads, s.headSize)), Eps: eps,
 		Heads: s.heads, KVHeads: s.kvHeads, HeadSize: s.headSize, Positions: positions, Batch: s.batch,
 	}
 	qkvBuffer, qkv := t.floats(s.batch*heads*s.headSize, 1)

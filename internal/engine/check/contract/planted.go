@@ -25,8 +25,8 @@ func plantedCases() []testCase {
 		planted("gate", "activates the wrong branch", gate(37, width, 1, 1, 1), func(_ *trial, o *op.Gate) { o.Gates, o.Ups = o.Ups, o.Gates }),
 		planted("mix", "drops the last expert", mix(37, width, 1, 5, 3), func(_ *trial, o *op.Mix) { o.Active-- }),
 		planted("route", "does not normalise", route(128, 8, 1, true), func(_ *trial, o *op.Route) { o.Normalize = false }),
-		planted("attend", "is one position behind", attention.build, func(t *trial, o *op.Attend) { o.Position = t.integers(255).Span }),
-		planted("attend", "reads past the position", attention.build, func(t *trial, o *op.Attend) { o.Position = t.integers(257).Span }),
+		planted("attend", "is one position behind", attention.build, func(t *trial, o *op.Attend) { o.Rows.Positions = t.integers(255).Span }),
+		planted("attend", "reads past the position", attention.build, func(t *trial, o *op.Attend) { o.Rows.Positions = t.integers(257).Span }),
 		planted("attend", "swaps the Q and K norms", attention.build, func(_ *trial, o *op.Attend) {
 			o.QueryNorm, o.KeyNorm = o.KeyNorm, o.QueryNorm
 		}),
@@ -44,7 +44,7 @@ func plantedBatches(traits op.Traits) []testCase {
 	attention := attentionShape{heads: 2, kvHeads: 1, headSize: 64, position: 61, batch: batch}
 	return []testCase{
 		planted("project", "skips a batch's last token", project(72, batch, false, 37), func(_ *trial, o *op.Project) { o.In.Batch-- }),
-		planted("attend", "starts a batch one position early", attention.build, func(t *trial, o *op.Attend) { o.Position = t.integers(60).Span }),
+		planted("attend", "starts a batch one position early", attention.build, func(t *trial, o *op.Attend) { o.Rows.Positions = t.integers(60).Span }),
 	}
 }
 

@@ -131,9 +131,9 @@ func (t *trial) thenPick(head op.Head, logits []float64, winner int) []op.Op {
 	}
 	state := t.buffer(mapped.Value(&op.State{Picked: 1, Position: 41, Token: 7}))
 	return []op.Op{head, op.Pick{
-		Candidates: head.Candidates,
-		State:      state.expect("state", widen[int32], widen[int32](mapped.Value(&after)), exact),
-		History:    t.integers(7, 0, 0).expect("history", widen[int32], []float64{7, float64(winner), 0}, exact),
+		Candidates: head.Candidates, HistorySize: 3, Batch: 1,
+		State:   state.expect("state", widen[int32], widen[int32](mapped.Value(&after)), exact),
+		History: t.integers(7, 0, 0).expect("history", widen[int32], []float64{7, float64(winner), 0}, exact),
 	}}
 }
 
