@@ -52,6 +52,16 @@ type ArmResult struct {
 	Limit    *Limit    `json:"limit,omitempty"`
 	Serving  *Serving  `json:"serving,omitempty"`
 	Launches *Launches `json:"launches,omitempty"`
+
+	// PerToken is the work of one warm decode token, without prefill, capture or collecting the result.
+	PerToken       Counts      `json:"per_token,omitempty"`
+	LongestKernels []KernelUse `json:"longest_kernels,omitempty"`
+	OutsideGraph   []KernelUse `json:"outside_graph,omitempty"`
+	// ForetoldTokensPerSecond is the speed at which the device would never be idle: an estimate of what capture
+	// gives, and not a bound.
+	ForetoldTokensPerSecond *float64     `json:"foretold_tok_s,omitempty"`
+	Capture                 *CaptureCost `json:"capture,omitempty"`
+	Startup                 *Startup     `json:"startup,omitempty"`
 }
 
 // A Limit is the speed at which a built-in arm would do nothing but read its weights and KV cache from memory.
