@@ -23,5 +23,8 @@ type Runner interface {
 // An Outcome is what a leg gave.
 type Outcome struct {
 	Generations []records.Generation // by repeat, then by prompt
-	Replays     *int                 // the leg's total, if the engine gives none for each generation
+	Replays     *int                 // the leg's total, if the engine gives one
+	// WarmupReplays and OtherReplays are as in [records.Leg].
+	WarmupReplays *int
+	OtherReplays  int
 }

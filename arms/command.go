@@ -104,16 +104,24 @@ func (c Command) Run(ctx context.Context, request protocol.Request, log io.Write
 		return whole, err
 	}
 	defer folder.Remove()
+	seen := 0 // in the totals of the processes that gave one
 	for i, s := range c.shares(request) {
 		part, err := c.runShare(ctx, s, folder.Path, log)
 		for _, g := range part.Generations {
 			g.Repeat, g.Prompt = g.Repeat+s.firstRepeat, g.Prompt+s.firstPrompt
 			whole.Generations = append(whole.Generations, g)
 		}
+		if part.Replays != nil {
+			seen += *part.Replays
+		}
+		whole.OtherReplays = max(whole.OtherReplays, part.OtherReplays)
 		if i == 0 || part.Replays == nil {
 			whole.Replays = part.Replays
 		} else if whole.Replays != nil {
 			*whole.Replays += *part.Replays
+		}
+		if whole.Replays == nil {
+			whole.OtherReplays = max(whole.OtherReplays, seen)
 		}
 		if err != nil {
 			sortGenerations(whole.Generations)
@@ -142,9 +150,11 @@ func (c Command) runShare(ctx context.Context, s share, dir string, log io.Write
 		return outcome, err
 	}
 	out.attach(cmd, log)
+	stopWatching := watchResults(resultsPath)
 	began := time.Now()
 	exit := describeExit(child.Run(ctx, cmd))
 	lived := time.Since(began)
+	arrivals := stopWatching()
 	if err := out.finish(); err != nil {
 		return outcome, cmp.Or(exit, err)
 	}
@@ -152,10 +162,10 @@ func (c Command) runShare(ctx context.Context, s share, dir string, log io.Write
 	if out.timed() {
 		outcome.Generations, err = out.scrape(s.MaxTokens)
 	} else {
-		outcome.Generations, err = readResultsFile(resultsPath, s.Request)
+		outcome.Generations, err = readResultsFile(resultsPath, s.Request, arrivals)
 	}
 	if err = cmp.Or(exit, err, checkWhole(outcome.Generations, s.Request, lived)); err == nil {
-		outcome.Replays, err = out.countReplays(outcome.Generations)
+		err = out.countReplays(&outcome)
 	}
 	return outcome, err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"sync"
+	"time"
 
 	"github.com/capbench/capbench/internal/leglog"
 )
@@ -19,11 +20,12 @@ type output struct {
 	*patterns
 	generations int // that the process was asked for
 
-	mutex   sync.Mutex
-	kept    int
-	stdout  bytes.Buffer // if all of it is the text
-	line    []byte       // its line in progress
-	flushes []func() error
+	mutex    sync.Mutex
+	kept     int
+	stdout   bytes.Buffer // if all of it is the text
+	line     []byte       // its line in progress
+	flushes  []func() error
+	arrivals []time.Time // of the lines that time a generation
 }
 
 // attach gives cmd its stdout and stderr. Call finish once it has ended.
@@ -62,6 +64,9 @@ func (o *output) visit(line []byte) {
 		}
 		if p.matches++; p.matches <= o.generations && o.hasRoom(len(value)) {
 			p.values = append(p.values, string(value))
+			if p == &o.speed || p == &o.seconds {
+				o.arrivals = append(o.arrivals, time.Now())
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package arms
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/capbench/capbench/arms/internal/completions"
 	"github.com/capbench/capbench/arms/protocol"
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 
@@ -17,6 +19,7 @@ type visit struct {
 	*completions.Client
 	request protocol.Request
 	began   time.Time
+	replays *meter
 }
 
 // ask waits for the server at url, and does the request.
@@ -26,29 +29,24 @@ func (s Server) ask(ctx context.Context, url string, request protocol.Request) (
 		return outcome, err
 	}
 	v.ChooseModel(ctx, s.Model, request.Model)
-	before := 0
-	if s.ReplayMetric != "" {
-		before, _ = v.Counter(ctx, s.ReplayMetric) // a counter appears with its first count
-	}
+	v.replays = &meter{client: v.Client, selector: s.ReplayMetric}
+	v.replays.read(ctx, 0)
 	v.began = time.Now()
 	if slices.ContainsFunc(request.Prompts, func(p protocol.Prompt) bool { return p.Force != nil }) {
 		outcome.Generations, err = v.forced(ctx)
+		v.replays.read(ctx, len(outcome.Generations))
 	} else {
 		outcome.Generations, err = v.free(ctx, max(s.Concurrency, 1))
 	}
 	for i := range outcome.Generations {
 		request.Echo(&outcome.Generations[i])
 	}
+	v.replays.countReplays(&outcome, min(request.Warmup*len(request.Prompts), len(outcome.Generations)))
 	if err != nil {
 		return outcome, cmp.Or(context.Cause(ctx), err)
 	}
 	if s.URL == "" {
 		outcome.Generations[0].LoadSeconds = v.began.Sub(started).Seconds()
-	}
-	if s.ReplayMetric != "" {
-		if after, known := v.Counter(ctx, s.ReplayMetric); known && after >= before {
-			outcome.Replays = new(after - before)
-		}
 	}
 	return outcome, nil
 }
@@ -61,15 +59,14 @@ func (v visit) completion(prompt int) completions.Request {
 	}
 }
 
-// free lets the server pick its own tokens. A repeat ends before the next begins, so that no warm-up is timed.
+// free lets the server pick its own tokens.
 func (v visit) free(ctx context.Context, concurrency int) (generations []records.Generation, err error) {
 	prompts := len(v.request.Prompts)
 	answers := make([]*completions.Answer, v.request.Repeat*prompts)
-	waves := v.waves(concurrency)
-	for first := 0; first < len(answers); first += prompts {
-		for i := 1; i < len(waves) && err == nil; i++ {
-			err = v.send(ctx, answers, first+waves[i-1], first+waves[i], concurrency)
-		}
+	starts := v.batches(concurrency)
+	for i := 1; i < len(starts) && err == nil; i++ {
+		err = v.send(ctx, answers, starts[i-1], starts[i], concurrency)
+		v.replays.read(ctx, starts[i])
 	}
 
 	filled := map[string][]int32{} // so that equal answers cost one further request
@@ -95,12 +92,18 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 }
 
 func (v visit) generation(a *completions.Answer, repeat, prompt int) (records.Generation, error) {
+	if a.Finish == records.FullContext && a.Count == 0 {
+		return records.Generation{Repeat: repeat, Prompt: prompt, FinishReason: a.Finish}, nil
+	}
 	since := func(t time.Time) float64 { return t.Sub(v.began).Seconds() }
 	g := records.Generation{
-		Repeat: repeat, Prompt: prompt, Tokens: a.Tokens, Text: new(string(a.Text)), Top: a.Top, FinishReason: a.Finish,
-		Stream: &records.Stream{Sent: since(a.Sent), First: since(a.First), Last: since(a.Last)},
+		Repeat: repeat, Prompt: prompt, Tokens: a.Tokens, Text: new(textfile.Spelled(string(a.Text))), Top: a.Top, FinishReason: a.Finish,
+		Stream: &records.Stream{Sent: since(a.Sent), First: since(a.First), Last: since(a.Last), Events: a.Events, FirstCount: a.FirstCount},
 	}
-	if a.Tokens == nil {
+	switch asked := v.request.TokensFor(prompt); {
+	case a.Guessed && a.Count < asked && (a.Finish == "length" || len(bytes.Fields(a.Text)) > a.Count):
+		g.Stream.FirstCount = 0 // its events have several tokens each, and it does not say how many
+	case a.Tokens == nil:
 		g.TokenCount = a.Count
 	}
 	for _, gap := range a.Gaps {
@@ -113,13 +116,13 @@ func (v visit) generation(a *completions.Answer, repeat, prompt int) (records.Ge
 		if claimed, lived := g.PrefillSeconds+g.DecodeSeconds, a.Ended.Sub(a.Sent).Seconds(); claimed > 1.01*lived+0.002 {
 			return g, fmt.Errorf("the server claims %.3g s of work, but the request took %.3g s", claimed, lived)
 		}
-	case later > 0 && a.Last.After(a.First):
+	case later > 0 && g.Stream.FirstCount > 0 && a.Last.After(a.First):
 		// Tokens that came with the first were not seen being made, so they get the pace of the rest.
 		g.DecodeSeconds = a.Last.Sub(a.First).Seconds() * float64(a.Count-1) / float64(later)
-	case a.Count > 1:
+	case a.Count > 1 || g.Stream.FirstCount == 0:
 		g.DecodeSeconds, g.IncludesPrefill = a.Last.Sub(a.Sent).Seconds(), true
 	}
-	return g, checkGeneration(g, v.request.TokensFor(prompt))
+	return checked(g, v.request.TokensFor(prompt))
 }
 
 // forced feeds the server each prompt's forced tokens, one request at a time. If it cannot be fed, it goes its own way.

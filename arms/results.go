@@ -4,13 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/internal/sys/textfile"
@@ -20,20 +23,20 @@ import (
 // maxResultBytes is the longest line of results.
 const maxResultBytes = 16 << 20
 
-// endOfText matches the names that engines give to the one sound reason for stopping early.
-var endOfText = regexp.MustCompile(`(?i)^(stop|eos|eog|eot|end)`)
+// contextFull matches the names that engines give to a full context. One that stops short for its "length" has one too.
+var contextFull = regexp.MustCompile(`(?i)context|truncated`)
 
-func readResultsFile(path string, request protocol.Request) ([]records.Generation, error) {
+func readResultsFile(path string, request protocol.Request, times []time.Time) ([]records.Generation, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("the results file is gone: %w", err)
 	}
 	defer file.Close()
-	return readResults(file, request)
+	return readResults(file, request, times...)
 }
 
-// readResults returns the sound generations before the first bad line, in order.
-func readResults(r io.Reader, request protocol.Request) (generations []records.Generation, err error) {
+// readResults returns the sound generations before the first bad line, in order. times are when the lines came.
+func readResults(r io.Reader, request protocol.Request, times ...time.Time) (generations []records.Generation, err error) {
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(nil, maxResultBytes)
 	seen := map[[2]int]bool{}
@@ -55,6 +58,7 @@ func readResults(r io.Reader, request protocol.Request) (generations []records.G
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
 		err = fmt.Errorf("a line of the results is over the limit of %d MiB", maxResultBytes>>20)
 	}
+	setWallTimes(generations, times)
 	sortGenerations(generations)
 	return generations, cmp.Or(err, scanner.Err())
 }
@@ -76,7 +80,12 @@ func parseResult(line []byte, request protocol.Request) (records.Generation, err
 	case g.Prompt < 0 || g.Prompt >= len(request.Prompts):
 		return g, fmt.Errorf(`"prompt" must be from 0 to %d`, len(request.Prompts)-1)
 	}
-	return g, checkGeneration(g, tokensDue(g, request))
+	if g.Text != nil && strings.ContainsRune(*g.Text, utf8.RuneError) {
+		var exact struct{ Text textfile.Exact }
+		_ = json.Unmarshal(line, &exact) // the line has been read once
+		g.Text = new(textfile.Spelled(string(exact.Text)))
+	}
+	return checked(g, tokensDue(g, request))
 }
 
 // tokensDue returns the prompt's own max_tokens, unless the engine knows only the request's.
@@ -88,6 +97,15 @@ func tokensDue(g records.Generation, request protocol.Request) int {
 	return own
 }
 
+// checked returns a generation with a full context named as such, and what is wrong with it.
+func checked(g records.Generation, maxTokens int) (records.Generation, error) {
+	count := cmp.Or(len(g.Tokens), g.TokenCount, maxTokens)
+	if contextFull.MatchString(g.FinishReason) || g.FinishReason == "length" && count < maxTokens {
+		g.FinishReason = records.FullContext
+	}
+	return g, checkGeneration(g, maxTokens)
+}
+
 func checkGeneration(g records.Generation, maxTokens int) error {
 	const quickest = 1e-9 // seconds; any less and tok/s would overflow
 	count := cmp.Or(len(g.Tokens), g.TokenCount)
@@ -96,16 +114,18 @@ func checkGeneration(g records.Generation, maxTokens int) error {
 		return fmt.Errorf("its token_count is %d, and it has %d ids", g.TokenCount, len(g.Tokens))
 	case count > maxTokens:
 		return fmt.Errorf("it has %d tokens, but max_tokens is %d", count, maxTokens)
-	case short && (g.FinishReason == "" || g.FinishReason == "length"):
+	case short && g.FinishReason == "":
 		return fmt.Errorf("it has %d tokens of %d, and no finish_reason to say why", count, maxTokens)
-	case short && !endOfText.MatchString(g.FinishReason):
-		return fmt.Errorf("it has %d tokens of %d, and its finish_reason is %.40q, which is not end-of-text (stop or eos)", count, maxTokens, g.FinishReason)
+	case short && !g.AtEndOfText() && g.FinishReason != records.FullContext:
+		return fmt.Errorf("it has %d tokens of %d, and its finish_reason is %.40q, which is neither end-of-text (stop or eos) nor a full context (length)", count, maxTokens, g.FinishReason)
 	case len(g.Tokens) > 0 && slices.Min(g.Tokens) < 0:
 		return errors.New("a token id is negative")
-	case g.DecodeSeconds < 0 || g.PrefillSeconds < 0 || (g.DecodeSeconds < quickest && count != 1):
+	case g.DecodeSeconds < 0 || g.PrefillSeconds < 0 || (g.DecodeSeconds < quickest && count != 1 && (count > 0 || g.FinishReason != records.FullContext)):
 		return errors.New(`"decode_s" must be a positive number of seconds, and "prefill_s" must not be negative`)
 	case g.Replays != nil && (*g.Replays < 0 || *g.Replays > 1<<40):
 		return errors.New(`"replays" is not a count`)
+	case g.Passes < 0 || g.Passes > 1<<40:
+		return errors.New(`"passes" is not a count`)
 	case g.Captures != nil && (*g.Captures < 0 || *g.Captures > 1<<40):
 		return errors.New(`"captures" is not a count`)
 	}

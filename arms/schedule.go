@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/capbench/capbench/arms/internal/completions"
+	"github.com/capbench/capbench/records"
 )
 
 // waves cuts a repeat's prompts where nothing is in flight, and returns the first of each part, then their number.
@@ -18,6 +19,23 @@ func (v visit) waves(concurrency int) (starts []int) {
 		}
 	}
 	return append(starts, len(v.request.Prompts))
+}
+
+// batches cuts the leg's answers where nothing is in flight, and returns the first of each part, then their number.
+// Timed repeats follow each other without a pause, so that the stated number stays in flight, but only once the
+// warm-up has ended.
+func (v visit) batches(concurrency int) (starts []int) {
+	prompts, waves := len(v.request.Prompts), v.waves(concurrency)
+	flows := v.request.Timed && concurrency > 1 && len(waves) == 2
+	for repeat := range v.request.Repeat {
+		if flows && repeat > 0 && repeat != v.request.Warmup {
+			continue
+		}
+		for _, first := range waves[:len(waves)-1] {
+			starts = append(starts, repeat*prompts+first)
+		}
+	}
+	return append(starts, v.request.Repeat*prompts)
 }
 
 // send asks for answers[from:to], which are by repeat and then by prompt. Each starts, in order, once a slot is free
@@ -41,7 +59,12 @@ func (v visit) send(ctx context.Context, answers []*completions.Answer, from, to
 		group.Go(func() error {
 			defer release()
 			answer, err := v.Complete(ctx, request)
-			if err != nil {
+			switch full := completions.IsFullContext(err); {
+			case full && v.request.Timed:
+				return fmt.Errorf("prompt %d does not fit in the server's context (%w): shorten it, or give the server a longer one", i%prompts, err)
+			case full:
+				answer = &completions.Answer{Finish: records.FullContext}
+			case err != nil:
 				return fmt.Errorf("repeat %d of prompt %d: %w", i/prompts, i%prompts, err)
 			}
 			answers[i] = answer

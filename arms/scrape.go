@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 
@@ -28,11 +29,15 @@ func (o *output) scrape(maxTokens int) ([]records.Generation, error) {
 	var generations []records.Generation
 	for repeat := range o.generations {
 		g, err := o.generation(repeat, maxTokens)
-		if err = cmp.Or(err, checkGeneration(g, maxTokens)); err != nil {
+		if err == nil {
+			g, err = checked(g, maxTokens)
+		}
+		if err != nil {
 			return generations, fmt.Errorf("generation %d of its output: %w", repeat+1, err)
 		}
 		generations = append(generations, g)
 	}
+	setWallTimes(generations, o.arrivals)
 	return generations, nil
 }
 
@@ -52,7 +57,7 @@ func (o *output) checkMatches(p *pattern, onceWillDo bool) error {
 func (o *output) generation(repeat, maxTokens int) (g records.Generation, err error) {
 	g = records.Generation{Repeat: repeat, IncludesPrefill: o.includesPrefill}
 	if repeat < len(o.text.values) {
-		g.Text = new(strings.ToValidUTF8(o.text.values[repeat], "\uFFFD"))
+		g.Text = new(textfile.Spelled(o.text.values[repeat]))
 	}
 	if repeat < len(o.tokens.values) {
 		if g.Tokens, err = parseIDs(o.tokens.values[repeat]); err != nil {
@@ -88,27 +93,37 @@ func (o *output) generation(repeat, maxTokens int) (g records.Generation, err er
 	return g, err
 }
 
-// countReplays gives each generation its count, or returns the one total that the process printed. No match at all
-// leaves the count unknown.
-func (o *output) countReplays(generations []records.Generation) (total *int, err error) {
+// countReplays gives each generation its count, or the outcome the one total that the process printed. No match at
+// all leaves the count unknown. A count that the engine also gave in another way is kept if it is the lower.
+func (o *output) countReplays(outcome *Outcome) error {
 	if o.replays.matches == 0 {
-		return nil, nil
+		return nil
 	}
 	if o.replays.matches == 1 && o.generations > 1 {
-		count, err := o.replays.whole(0, 0)
-		return &count, err
+		total, err := o.replays.whole(0, 0)
+		outcome.keepLower(&outcome.Replays, total)
+		return err
 	}
 	if err := o.checkMatches(&o.replays, false); err != nil {
-		return nil, err
+		return err
 	}
-	for i := range generations {
+	for i := range outcome.Generations {
 		count, err := o.replays.whole(i, 0)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		generations[i].Replays = &count
+		outcome.keepLower(&outcome.Generations[i].Replays, count)
 	}
-	return nil, nil
+	return nil
+}
+
+// keepLower holds an engine that gives two counts to both: the lower must be enough, and the higher allowed.
+func (o *Outcome) keepLower(kept **int, count int) {
+	if *kept != nil {
+		o.OtherReplays = max(o.OtherReplays, **kept, count)
+		count = min(**kept, count)
+	}
+	*kept = &count
 }
 
 func (p *pattern) positive(i int) (float64, error) {

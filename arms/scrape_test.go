@@ -26,7 +26,9 @@ func scraped(given records.Patterns, printed string) (generations []records.Gene
 		return nil, nil, cmp.Or(err, out.finish())
 	}
 	if generations, err = out.scrape(3); err == nil {
-		total, err = out.countReplays(generations)
+		outcome := Outcome{Generations: generations}
+		err = out.countReplays(&outcome)
+		total = outcome.Replays
 	}
 	return generations, total, err
 }
@@ -42,10 +44,10 @@ func TestPatternsGiveEachGeneration(t *testing.T) {
 		patterns records.Patterns
 		printed  string
 	}{
-		`[7 8 9] 0.5 s 2; [7 8] 0.125 s 1; `:                {everyPattern, twoGenerations},
-		`[] 0.75 s; [] 1.5 s; `:                             {records.Patterns{TokensPerSecond: `(\d)`, IncludesPrefill: true}, "4\n2"},
-		`[] 4 s "a\n\nb"; [] 2 s unread; 9 replays`:         {records.Patterns{Seconds: `# (\d) s`, Text: "stdout", Skip: "^#", Replays: `# (\d) r`}, "# 4 s\na\n\n# 2 s\r\nb\n# 9 r"},
-		`[] 4 s "first"; [] 2 s "` + "\uFFFD" + `second"; `: {records.Patterns{Seconds: `(\d)`, Text: `: (.*)`}, "4: first\n2: \xffsecond"},
+		`[7 8 9] 0.5 s 2; [7 8] 0.125 s 1; `:                    {everyPattern, twoGenerations},
+		`[] 0.75 s; [] 1.5 s; `:                                 {records.Patterns{TokensPerSecond: `(\d)`, IncludesPrefill: true}, "4\n2"},
+		`[] 4 s "a\n\nb"; [] 2 s unread; 9 replays`:             {records.Patterns{Seconds: `# (\d) s`, Text: "stdout", Skip: "^#", Replays: `# (\d) r`}, "# 4 s\na\n\n# 2 s\r\nb\n# 9 r"},
+		`[] 4 s "first"; [] 2 s "` + "\uFFFD" + `[ff]second"; `: {records.Patterns{Seconds: `(\d)`, Text: `: (.*)`}, "4: first\n2: \xffsecond"},
 	} {
 		generations, total, err := scraped(c.patterns, c.printed)
 		testkit.Must(t, err)

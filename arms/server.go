@@ -136,8 +136,8 @@ func (s Server) Run(ctx context.Context, request protocol.Request, log io.Writer
 		return outcome, cmp.Or(err, out.finish())
 	}
 	server.StopWithin(shutdownPatience)
-	if err = out.finish(); err == nil && outcome.Replays == nil {
-		outcome.Replays, err = out.countReplays(outcome.Generations)
+	if err = out.finish(); err == nil {
+		err = out.countReplays(&outcome)
 	}
 	return outcome, err
 }

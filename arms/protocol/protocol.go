@@ -34,6 +34,10 @@ type Request struct {
 	// and its own Wait and After allow. An engine that does so echoes it in each result, and fills in Stream.
 	Concurrency int `json:"concurrency,omitempty"`
 
+	// Timed and Warmup are the workload's. They are for capbench's own client of a server, and no engine is told.
+	Timed  bool `json:"-"`
+	Warmup int  `json:"-"`
+
 	// Only untimed legs ask for the rest. An engine may ignore any of it, and that check then reads as unchecked.
 
 	// Top is how many of each step's best tokens to report.

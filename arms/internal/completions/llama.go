@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 
@@ -33,12 +34,13 @@ func (llama) body(request Request) map[string]any {
 
 func (llama) parse(data []byte) (chunk, error) {
 	var event struct {
-		Content   string   `json:"content"`
-		Tokens    []int32  `json:"tokens"`
-		Predicted int      `json:"tokens_predicted"`
-		Stop      bool     `json:"stop"`
-		StopType  string   `json:"stop_type"`
-		Timings   *Timings `json:"timings"`
+		Content   textfile.Exact `json:"content"`
+		Tokens    []int32        `json:"tokens"`
+		Predicted int            `json:"tokens_predicted"`
+		Stop      bool           `json:"stop"`
+		StopType  string         `json:"stop_type"`
+		Truncated bool           `json:"truncated"`
+		Timings   *Timings       `json:"timings"`
 		Steps     []struct {
 			Top []struct {
 				ID      int32    `json:"id"`
@@ -47,10 +49,13 @@ func (llama) parse(data []byte) (chunk, error) {
 		} `json:"completion_probabilities"`
 	}
 	err := json.Unmarshal(data, &event)
-	c := chunk{ids: event.Tokens, text: event.Content, total: event.Predicted, timings: event.Timings, summary: event.Stop && len(event.Tokens) == 0}
+	c := chunk{ids: event.Tokens, text: string(event.Content), total: event.Predicted, timings: event.Timings, summary: event.Stop && len(event.Tokens) == 0}
 	if event.Stop {
 		if c.finish = event.StopType; c.finish == "limit" {
 			c.finish = "length"
+		}
+		if event.Truncated {
+			c.finish = records.FullContext
 		}
 	}
 	for _, step := range event.Steps {

@@ -2,7 +2,9 @@ package completions
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	dto "github.com/prometheus/client_model/go"
@@ -39,18 +41,34 @@ func IsSelector(text string) bool {
 	return name != ""
 }
 
-// Counter reads a Prometheus counter from /metrics. It is not known until the server has published its name.
-func (c *Client) Counter(ctx context.Context, selector string) (value int, known bool) {
+// dataParallel matches the labels that tell apart ranks which serve different requests: SGLang's dp_rank, vLLM's
+// engine, and the like.
+var dataParallel = regexp.MustCompile(`(?i)^(dp|data_parallel|engine|replica)(_?(rank|id|idx|index))?$`)
+
+// A Reading is the series of a counter that have a selector's labels.
+type Reading struct {
+	Published bool // the page has the counter's name, with whatever labels
+	series    map[series]int
+}
+
+// A series is known by its labels: those of its data-parallel rank, and the rest.
+type series struct{ rank, rest string }
+
+// Counter reads a Prometheus counter from /metrics. It returns nil if there is no such page.
+func (c *Client) Counter(ctx context.Context, selector string) *Reading {
 	page, err := c.read(ctx, "/metrics", nil)
 	if err != nil {
-		page, _ = c.read(ctx, "/metrics/", nil) // some servers redirect there
+		page, err = c.read(ctx, "/metrics/", nil) // some servers redirect there
+	}
+	if err != nil {
+		return nil
 	}
 	return counter(string(page), selector)
 }
 
-// counter takes the highest of the series that have the selector's labels: each rank of a model counts the same steps.
-func counter(page, selector string) (value int, known bool) {
+func counter(page, selector string) *Reading {
 	wanted, labels := parseSelector(selector)
+	reading := &Reading{series: map[series]int{}}
 	for line := range strings.Lines(page) {
 		if !strings.Contains(line, wanted) {
 			continue
@@ -60,12 +78,51 @@ func counter(page, selector string) (value int, known bool) {
 		if isCount := number >= 0 && number < 1<<53; sample == nil || name != wanted || !isCount {
 			continue
 		}
-		known = true
+		reading.Published = true
 		if hasLabels(sample, labels) {
-			value = max(value, int(number))
+			reading.series[seriesOf(sample)] = int(number)
 		}
 	}
-	return value, known
+	return reading
+}
+
+func seriesOf(sample *dto.Metric) series {
+	var rank, rest []string
+	for _, label := range sample.GetLabel() {
+		pair := label.GetName() + "=" + strconv.Quote(label.GetValue())
+		if dataParallel.MatchString(label.GetName()) {
+			rank = append(rank, pair)
+		} else {
+			rest = append(rest, pair)
+		}
+	}
+	slices.Sort(rank)
+	slices.Sort(rest)
+	return series{strings.Join(rank, ","), strings.Join(rest, ",")}
+}
+
+// Since returns what the counter gained after an earlier reading. Data-parallel ranks add up. Within one, the most
+// that any series gained counts, since the ranks of one model all count the same steps. The gain is not known, and
+// at least what is returned, if either reading is nil or a series went back or away.
+func (r *Reading) Since(earlier *Reading) (gain int, known bool) {
+	if r == nil || earlier == nil {
+		return 0, false
+	}
+	known = true
+	for key, value := range earlier.series {
+		known = known && r.series[key] >= value
+	}
+	byRank := map[string]int{}
+	for key, value := range r.series {
+		if value >= earlier.series[key] {
+			value -= earlier.series[key]
+		}
+		byRank[key.rank] = max(byRank[key.rank], value)
+	}
+	for _, value := range byRank {
+		gain += value
+	}
+	return gain, known
 }
 
 func hasLabels(sample *dto.Metric, wanted []*dto.LabelPair) bool {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/records"
 )
 
@@ -35,10 +36,10 @@ func (openAI) body(request Request) map[string]any {
 func (openAI) parse(data []byte) (chunk, error) {
 	var event struct {
 		Choices []struct {
-			Text      string  `json:"text"`
-			IDs       []int32 `json:"token_ids"`
-			PromptIDs []int32 `json:"prompt_token_ids"`
-			Finish    string  `json:"finish_reason"`
+			Text      textfile.Exact `json:"text"`
+			IDs       []int32        `json:"token_ids"`
+			PromptIDs []int32        `json:"prompt_token_ids"`
+			Finish    string         `json:"finish_reason"`
 			Logprobs  struct {
 				Top []map[string]*float64 `json:"top_logprobs"`
 			} `json:"logprobs"`
@@ -52,7 +53,7 @@ func (openAI) parse(data []byte) (chunk, error) {
 	c := chunk{total: event.Usage.Tokens, timings: event.Timings, summary: true}
 	if len(event.Choices) > 0 {
 		choice := event.Choices[0]
-		c.ids, c.promptIDs, c.text, c.finish = choice.IDs, choice.PromptIDs, choice.Text, choice.Finish
+		c.ids, c.promptIDs, c.text, c.finish = choice.IDs, choice.PromptIDs, string(choice.Text), choice.Finish
 		c.summary = c.finish != "" && c.text == "" && len(c.ids) == 0
 		for _, step := range choice.Logprobs.Top {
 			c.top = append(c.top, byID(step))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"time"
 
@@ -38,17 +39,21 @@ type Request struct {
 type Answer struct {
 	Tokens []int32 // nil if the server gives no ids
 	Count  int
-	Text   []byte
-	Top    [][]records.Logit // log-probabilities, which differ from logits by a constant at each step
-	Finish string
+	// Guessed says that Count is only that of the events, since the server gave neither ids nor a count.
+	Guessed bool
+	Text    []byte
+	Top     [][]records.Logit // log-probabilities, which differ from logits by a constant at each step
+	Finish  string
 
 	Sent, Ended time.Time
 	First, Last time.Time       // when those tokens arrived
-	FirstCount  int             // tokens that came with the first
+	Events      int             // how many times tokens arrived
+	FirstCount  int             // tokens that came with the first, or 0 if the stream does not show that
 	Gaps        []time.Duration // one for each of the rest
 	Timings     *Timings        // nil unless the server gives its own
 
-	promptIDs []int32
+	promptIDs    []int32
+	firstGuessed bool
 }
 
 // Timings are a server's own, in milliseconds.
@@ -81,13 +86,25 @@ func (c *Client) Complete(ctx context.Context, request Request) (*Answer, error)
 	return answer, err
 }
 
+// contextError matches how llama.cpp, vLLM, SGLang and OpenAI's own API refuse a request that is too long.
+var contextError = regexp.MustCompile(`(?i)context[ _](size|length|window)|max(imum)?[ _]model[ _]len|maximum allowed length`)
+
+// IsFullContext reports whether a completion failed because the server's context has no room for it.
+func IsFullContext(err error) bool {
+	if refusal, answered := errors.AsType[*StatusError](err); answered {
+		return contextError.MatchString(refusal.Body)
+	}
+	said, reported := errors.AsType[reportedError](err)
+	return reported && contextError.MatchString(string(said))
+}
+
 // readStream reads server-sent events.
 func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) error {
 	source := &eventStream{body: stream}
 	for data, err := range source.events() {
 		arrived := time.Now()
 		if said, reported := errors.AsType[reportedError](err); reported {
-			return fmt.Errorf("the server reported an error: %s", c.quote(string(said)))
+			return fmt.Errorf("the server reported an error: %w", reportedError(c.quote(string(said))))
 		}
 		if err != nil {
 			return fmt.Errorf("the stream broke after %d tokens: %w", answer.Count, err)
@@ -107,6 +124,10 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 			return nil
 		}
 	}
+	// A few events may have two tokens, as where a character takes both. More than that, and the first may have any number.
+	if answer.firstGuessed && 100*answer.Events < 97*answer.Count {
+		answer.FirstCount = 0
+	}
 	switch {
 	case answer.First.IsZero() && answer.Count == 0:
 		return fmt.Errorf("the server streamed no token%s: check that server.api is the one that it speaks", c.ending(source))
@@ -119,7 +140,9 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 func (a *Answer) add(c chunk, arrived time.Time, maxTokens int) error {
 	added := max(len(c.ids), c.total-a.Count)
 	if added == 0 && c.total == 0 && c.text != "" && a.Tokens == nil && a.Count < maxTokens {
-		added = 1 // a guess, until the server gives its count
+		added, a.Guessed = 1, true
+	} else if added > 0 || c.total > 0 {
+		a.Guessed = false
 	}
 	switch {
 	case added > maxTokens-a.Count:
@@ -152,9 +175,11 @@ func (a *Answer) add(c chunk, arrived time.Time, maxTokens int) error {
 	case added == 0:
 	case a.First.IsZero():
 		a.First, a.Last, a.FirstCount = arrived, arrived, added
+		a.Events, a.firstGuessed = 1, a.Guessed
 	case !c.summary:
 		a.Gaps = append(a.Gaps, slices.Repeat([]time.Duration{arrived.Sub(a.Last) / time.Duration(added)}, added)...)
 		a.Last = arrived
+		a.Events++
 	}
 	return nil
 }

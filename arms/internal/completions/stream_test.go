@@ -77,8 +77,47 @@ func TestTokensThatArriveTogetherShareTheirWait(t *testing.T) {
 func TestACounterIsPickedByItsLabels(t *testing.T) {
 	const page = "# HELP n_total x\nn_total{mode=\"graph\",rank=\"0\"} 1.2e2\r\nn_total{rank=\"1\",mode=\"graph\"} 120 1700000\nn_total{mode=\"eager\"} 500\nn_total_more 900\n"
 	for selector, want := range map[string]string{`n_total{mode="graph"}`: "120 true", `n_total{mode="other"}`: "0 true", "absent": "0 false"} {
-		if got := fmt.Sprint(counter(page, selector)); got != want || !IsSelector(selector) {
+		reading := counter(page, selector)
+		gain, _ := reading.Since(&Reading{})
+		if got := fmt.Sprint(gain, reading.Published); got != want || !IsSelector(selector) {
 			t.Errorf("%s is %s, want %s", selector, got, want)
+		}
+	}
+}
+
+func TestDataParallelRanksAddUpAndOthersDoNot(t *testing.T) {
+	page := func(format string, values ...any) *Reading { return counter(fmt.Sprintf(format, values...), "n") }
+	const (
+		ranks   = "n{dp_rank=\"0\",tp_rank=\"0\"} %d\nn{tp_rank=\"1\",dp_rank=\"0\"} %d\nn{dp_rank=\"1\",tp_rank=\"0\"} %d\n"
+		unnamed = "n{gpu=\"0\"} %d\nn{gpu=\"1\"} %d\n"
+	)
+	for name, c := range map[string]struct {
+		before, after *Reading
+		want          string
+	}{
+		"two ranks of two":               {page(ranks, 10, 10, 5), page(ranks, 40, 40, 12), "37 true"},
+		"the rank that was behind":       {page(unnamed, 100, 0), page(unnamed, 100, 15), "15 true"},
+		"a counter that began again":     {page(unnamed, 100, 0), page(unnamed, 7, 0), "7 false"},
+		"a page that could not be read":  {nil, page(unnamed, 100, 0), "0 false"},
+		"a counter that has yet to show": {page("other 1"), page("n 9"), "9 true"},
+	} {
+		if got := fmt.Sprint(c.after.Since(c.before)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestAStreamSaysWhetherItsFirstEventWasCounted(t *testing.T) {
+	text, usage := `{"choices":[{"text":"a"}]}`, `{"choices":[{"finish_reason":"length"}],"usage":{"completion_tokens":3}}`
+	for want, events := range map[string][]string{
+		"1 of 3 in 3, guessed false": {text, text, text, usage},
+		"0 of 3 in 2, guessed false": {text, text, usage},
+		"1 of 3 in 3, guessed true":  {text, text, text},
+		"2 of 3 in 2, guessed false": {`{"choices":[{"token_ids":[1,2]}]}`, `{"choices":[{"token_ids":[3]}]}`},
+	} {
+		a, err := read(records.OpenAIAPI, sse(events))
+		if got := fmt.Sprintf("%d of %d in %d, guessed %t", a.FirstCount, a.Count, a.Events, a.Guessed); err != nil || got != want {
+			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	}
 }
@@ -92,7 +131,7 @@ func FuzzStream(f *testing.F) {
 		if err == nil && (a.Count > 3 || a.Tokens != nil && len(a.Tokens) != a.Count || len(a.Top) > a.Count) {
 			t.Errorf("accepted %+v", a)
 		}
-		if value, _ := counter(stream, "n"); value < 0 {
+		if value, _ := counter(stream, "n").Since(&Reading{}); value < 0 {
 			t.Errorf("a counter is %d", value)
 		}
 	})

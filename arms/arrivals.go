@@ -1,0 +1,66 @@
+package arms
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/capbench/capbench/records"
+)
+
+// watchResults notes when each line of a file is finished, by capbench's own clock, until stop is called. It sleeps
+// in between, so it takes nothing from a timed engine. Where files cannot be watched there are no times.
+func watchResults(path string) (stop func() []time.Time) {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return func() []time.Time { return nil }
+	}
+	_ = watcher.Add(path) // without it there are no events
+	done := make(chan []time.Time)
+	go func() { done <- lineTimes(path, watcher) }()
+	return func() []time.Time {
+		_ = watcher.Close()
+		return <-done
+	}
+}
+
+func lineTimes(path string, watcher *fsnotify.Watcher) (times []time.Time) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	const mostLines = 1 << 23
+	buffer := make([]byte, 64<<10)
+	for {
+		select {
+		case <-watcher.Errors:
+			return times
+		case _, open := <-watcher.Events:
+			if !open {
+				return times
+			}
+		}
+		now := time.Now()
+		for size := len(buffer); size == len(buffer) && len(times) < mostLines; {
+			size, _ = io.ReadFull(file, buffer) // it is read again, with its errors, once the engine has ended
+			for range bytes.Count(buffer[:size], []byte("\n")) {
+				times = append(times, now)
+			}
+		}
+	}
+}
+
+// setWallTimes gives each of a process's generations, which are in the order of their results, the time since the
+// one before. Whatever the engine said there is not capbench's clock.
+func setWallTimes(generations []records.Generation, times []time.Time) {
+	for i := range generations {
+		generations[i].WallSeconds = 0
+		if i > 0 && i < len(times) && len(times) <= len(generations) {
+			generations[i].WallSeconds = max(times[i].Sub(times[i-1]), time.Nanosecond).Seconds()
+		}
+	}
+}

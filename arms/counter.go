@@ -1,0 +1,75 @@
+package arms
+
+import (
+	"context"
+	"slices"
+
+	"github.com/capbench/capbench/arms/internal/completions"
+	"github.com/capbench/capbench/records"
+)
+
+// A meter follows one of a server's counters through a leg. It is read only while no request is in flight, and so off
+// the clock. Without a selector it reads nothing.
+type meter struct {
+	client   *completions.Client
+	selector string
+	marks    []mark
+}
+
+// A mark is the counter once so many of the leg's answers had ended. Its reading is nil if the page could not be read.
+type mark struct {
+	answers int
+	reading *completions.Reading
+}
+
+func (m *meter) read(ctx context.Context, answers int) {
+	if m.selector != "" {
+		m.marks = append(m.marks, mark{answers, m.client.Counter(ctx, m.selector)})
+	}
+}
+
+// gain returns what the counter gained during answers[from:to], as far as it could be read. That is all of it unless a
+// reading is missing, the counter went back, or it never appeared.
+func (m *meter) gain(from, to int) (gained int, whole bool) {
+	at := func(answers int) int {
+		return slices.IndexFunc(m.marks, func(k mark) bool { return k.answers == answers })
+	}
+	first, last := at(from), at(to)
+	if first < 0 || last < 0 {
+		return 0, false
+	}
+	// A counter appears with its first count, so one that is absent is zero only if it appears later.
+	whole = slices.ContainsFunc(m.marks[last:], func(k mark) bool { return k.reading != nil && k.reading.Published })
+	for i := first; i < last; i++ {
+		step, known := m.marks[i+1].reading.Since(m.marks[i].reading)
+		gained, whole = gained+step, whole && known
+	}
+	return gained, whole
+}
+
+// count is gain, or nil unless that is whole.
+func (m *meter) count(from, to int) *int {
+	if gained, whole := m.gain(from, to); whole {
+		return &gained
+	}
+	return nil
+}
+
+// countReplays fills in all that the meter can tell of a leg whose first cold generations are its warm-up.
+func (m *meter) countReplays(outcome *Outcome, cold int) {
+	all := len(outcome.Generations)
+	for i := range outcome.Generations {
+		outcome.Generations[i].Replays = m.count(i, i+1)
+	}
+	outcome.Replays, outcome.WarmupReplays = m.count(0, all), m.count(0, cold)
+	if outcome.Replays != nil || len(m.marks) == 0 {
+		return
+	}
+	outcome.OtherReplays, _ = m.gain(0, m.marks[len(m.marks)-1].answers)
+	// The page may come up only with the first request. The warm repeats can still be counted.
+	if warm := m.count(cold, all); warm != nil && !slices.ContainsFunc(outcome.Generations, isCounted) {
+		outcome.Replays, outcome.WarmupReplays = warm, new(0)
+	}
+}
+
+func isCounted(g records.Generation) bool { return g.Replays != nil }
