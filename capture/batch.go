@@ -24,6 +24,7 @@ type batchDecoder struct {
 	logits     []float32 // a row for each slot
 	graphs     map[int]devices.Graph
 	began      time.Time // of the first request
+	steps      *meter
 
 	flights []flight // of this repeat, by prompt
 	buckets map[int]records.BatchBucket
@@ -35,6 +36,16 @@ type flight struct {
 	observe Observer
 	made    int
 	next    int32 // the input of its next step, if the host picks
+}
+
+// addShare gives the flight its part of the work that so many did together.
+func (f *flight) addShare(counts records.Counts, flights int) {
+	for counter, value := range counts {
+		if f.DecodeCounts == nil {
+			f.DecodeCounts = records.Counts{}
+		}
+		f.DecodeCounts[counter] += value / float64(flights)
+	}
 }
 
 // captureAll records a graph for each bucket that the turns need, before any clock runs.
@@ -121,6 +132,7 @@ func (d *batchDecoder) decode(t turn) error {
 		return err
 	}
 	before := d.replays(rows)
+	d.steps.start()
 	for range t.steps {
 		if err := d.queueStep(rows, t.seated); err != nil {
 			return err
@@ -129,8 +141,10 @@ func (d *batchDecoder) decode(t turn) error {
 			return err
 		}
 	}
-	replays := d.replays(rows) - before
+	d.steps.stop()
+	replays, counts := d.replays(rows)-before, d.steps.takeSteps()
 	for _, s := range t.seated {
+		d.flights[s.prompt].addShare(counts, len(t.seated))
 		*d.flights[s.prompt].Replays += replays
 	}
 	b := d.buckets[rows]
@@ -176,6 +190,9 @@ func (d *batchDecoder) afterForward(seated []seat) error {
 	}
 	if !needsLogits {
 		return nil
+	}
+	if d.loop != OptOut {
+		defer d.steps.pause()() // observing is no part of the step
 	}
 	if err := d.batch.Logits(d.logits[:len(seated)*d.vocabulary], 0); err != nil {
 		return err

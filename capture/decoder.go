@@ -55,11 +55,13 @@ type Decoder struct {
 	loop    Loop
 	graph   devices.Graph // recorded during the first request, and kept for all later ones
 	logits  []float32
+
+	steps, captures *meter
 }
 
 // NewDecoder returns a decoder for a session whose model has the given vocabulary size.
 func NewDecoder(session devices.Session, loop Loop, vocabulary int) *Decoder {
-	return &Decoder{session: session, loop: loop, logits: make([]float32, vocabulary)}
+	return &Decoder{session: session, loop: loop, logits: make([]float32, vocabulary), steps: newMeter(nil), captures: newMeter(nil)}
 }
 
 // Generate continues prompt by exactly maxTokens tokens: end-of-text does not stop it. observe may be nil.
@@ -103,6 +105,7 @@ func (d *Decoder) replay(g *Generation, position, maxTokens int, observe Observe
 
 // decodeOnDevice queues every step, and waits only once, for the last.
 func (d *Decoder) decodeOnDevice(g *Generation, queueStep func() error, position, maxTokens int, observe Observer) (err error) {
+	d.steps.start()
 	g.began.decode = time.Now()
 	for step := range maxTokens {
 		if step > 0 {
@@ -116,12 +119,14 @@ func (d *Decoder) decodeOnDevice(g *Generation, queueStep func() error, position
 			}
 		}
 	}
+	d.steps.stop()
 	g.Tokens, g.Finite, err = d.session.Tokens()
 	g.Decode = time.Since(g.began.decode)
 	return err
 }
 
 func (d *Decoder) showDeviceStep(step, position int, observe Observer) error {
+	defer d.steps.pause()()
 	if err := d.session.Logits(d.logits); err != nil {
 		return err
 	}
@@ -147,6 +152,7 @@ func (d *Decoder) decodeOnHost(g *Generation, position, maxTokens int, observe O
 		next := best.Token()
 		g.Tokens, g.Finite = append(g.Tokens, next), g.Finite && best.Finite()
 		if step == 0 {
+			d.steps.start()
 			g.began.decode = time.Now()
 		}
 		var err error
@@ -155,6 +161,7 @@ func (d *Decoder) decodeOnHost(g *Generation, position, maxTokens int, observe O
 		}
 		if err != nil || step+1 >= maxTokens {
 			g.Decode = time.Since(g.began.decode)
+			d.steps.stop()
 			return err
 		}
 		if err := d.session.Feed(next, position+step); err != nil {

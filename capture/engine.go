@@ -91,6 +91,7 @@ func (e Engine) Serve(ctx context.Context, request protocol.Request, report func
 		}
 	}
 	decoder := NewDecoder(driven, e.Loop, e.Model.Config.Vocabulary)
+	decoder.steps, decoder.captures = newMeter(session), newMeter(session)
 	defer func() { err = errors.Join(err, decoder.Close()) }()
 	inspector, err := newInspector(session, request, e.RoundHead)
 	if err != nil {
@@ -130,6 +131,7 @@ func (e Engine) loaded(ctx context.Context) time.Duration {
 
 func generate(decoder *Decoder, inspector *inspector, log *tracing.Log, repeat, prompt int) (protocol.Result, error) {
 	request, result := inspector.request, protocol.Result{Repeat: repeat, Prompt: prompt}
+	decoder.captures.start()
 	g, err := decoder.Generate(request.Prompts[prompt].IDs, request.TokensFor(prompt), inspector.observer(&result))
 	if err != nil {
 		return result, err
@@ -139,6 +141,8 @@ func generate(decoder *Decoder, inspector *inspector, log *tracing.Log, repeat, 
 	}
 	result.Tokens, result.NonFinite, result.Replays = g.Tokens, !g.Finite, &g.Replays
 	result.PrefillSeconds, result.DecodeSeconds = g.Prefill.Seconds(), g.Decode.Seconds()
+	result.DecodeCounts = decoder.steps.takeSteps()
+	decoder.captures.takeCaptures(&result)
 	request.Echo(&result)
 	return result, inspector.finish(&result)
 }

@@ -45,7 +45,7 @@ func (e Engine) serveBatch(ctx context.Context, request protocol.Request, report
 
 	d := &batchDecoder{
 		batch: batch, loop: e.Loop, request: request, log: tracing.LogFrom(ctx), vocabulary: vocabulary,
-		logits: make([]float32, slotsFor(request)*vocabulary), graphs: map[int]devices.Graph{},
+		logits: make([]float32, slotsFor(request)*vocabulary), graphs: map[int]devices.Graph{}, steps: newMeter(batch),
 	}
 	defer func() { err = errors.Join(err, d.close()) }()
 	if e.WrapBatch != nil {
@@ -58,7 +58,8 @@ func (e Engine) serveBatch(ctx context.Context, request protocol.Request, report
 	}
 	defer func() { err = errors.Join(err, d.inspector.close()) }()
 
-	turns := schedule(request)
+	turns, captures := schedule(request), newMeter(batch)
+	captures.start()
 	if e.Loop == Captured {
 		if err := d.captureAll(turns); err != nil {
 			return err
@@ -72,6 +73,7 @@ func (e Engine) serveBatch(ctx context.Context, request protocol.Request, report
 		}
 		if repeat == 0 {
 			results[0].LoadSeconds = loading.Seconds()
+			captures.takeCaptures(&results[0])
 		}
 		var shared protocol.Result // all of them end at once
 		if err := d.inspector.finish(&shared); err != nil {

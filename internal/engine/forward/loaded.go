@@ -12,7 +12,7 @@ import (
 // loaded is a network on a machine, which can read prompts. A session and a batch each decode on one.
 type loaded struct {
 	network
-	machine  op.Machine
+	machine  *countingMachine
 	minBatch int
 	prefills map[int]prefill // by the number of tokens
 }
@@ -21,7 +21,7 @@ type loaded struct {
 type prefill struct{ layers, finish op.Program }
 
 func load(machine op.Machine, traits op.Traits, model *models.Model, options devices.Options, slots int) (*loaded, error) {
-	l := &loaded{network: newNetwork(model, options, traits, slots), machine: machine, minBatch: traits.MinBatch, prefills: map[int]prefill{}}
+	l := &loaded{network: newNetwork(model, options, traits, slots), machine: newCountingMachine(machine), minBatch: traits.MinBatch, prefills: map[int]prefill{}}
 	spans, err := machine.Load(model.Weights.All())
 	if err != nil {
 		return nil, err
