@@ -164,6 +164,9 @@ func (c Command) runShare(ctx context.Context, s share, dir string, log io.Write
 	} else {
 		outcome.Generations, err = readResultsFile(resultsPath, s.Request, arrivals)
 	}
+	if len(outcome.Generations) == 1 {
+		outcome.Generations[0].Asked = began
+	}
 	if err = cmp.Or(exit, err, checkWhole(outcome.Generations, s.Request, lived)); err == nil {
 		err = out.countReplays(&outcome)
 	}
