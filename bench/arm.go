@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -22,10 +21,12 @@ type plannedArm struct {
 	index  int
 	model  *models.Model  // nil unless a built-in arm runs the same one
 	device devices.Device // nil if an outside arm names none, or one that we have no access to
-	lockID string
+	place  placement
 	fatal  *regexp.Regexp
 	tree   revision.Tree // set if it has a revision
 
+	inputs    []string // files that its arguments name
+	warnings  []string
 	version   string
 	witnessed bool
 	noWitness string // why not, if a witness was wanted
@@ -52,30 +53,6 @@ func (p *Plan) openModel(ctx context.Context, arm *plannedArm) error {
 		p.models[arm.Model], p.model = model, cmp.Or(p.model, model)
 	}
 	arm.model = p.models[arm.Model]
-	return nil
-}
-
-func (p *Plan) openDevice(_ context.Context, arm *plannedArm) (err error) {
-	if arm.Device == "" && !arm.isBuiltIn() {
-		return nil
-	}
-	if p.devices[arm.Device] == nil {
-		device, err := p.env.OpenDevice(arm.Device)
-		if errors.Is(err, errors.ErrUnsupported) && !arm.isBuiltIn() {
-			// The user's engine may well run where ours cannot. Its name is still enough to take turns by.
-			name, err := devices.ParseName(arm.Device)
-			arm.lockID = name.String()
-			return err
-		}
-		if err != nil {
-			return err
-		}
-		p.devices[arm.Device] = device
-	}
-	arm.device = p.devices[arm.Device]
-	if arm.lockID = arm.device.Info().ID; arm.isBuiltIn() {
-		arm.Device = arm.device.Info().Name.String()
-	}
 	return nil
 }
 

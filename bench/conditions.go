@@ -12,9 +12,9 @@ var monitors sync.Map
 
 // watchConditions reads the machine's sensors. The function that it returns reads them again, and records both.
 func (r *run) watchConditions(arm *plannedArm, leg *records.Leg) func() {
-	monitor, opened := monitors.Load(arm.lockID)
+	monitor, opened := monitors.Load(arm.place.watchedID())
 	if !opened {
-		monitor, _ = monitors.LoadOrStore(arm.lockID, conditions.Open(arm.lockID))
+		monitor, _ = monitors.LoadOrStore(arm.place.watchedID(), conditions.Open(arm.place.watchedID()))
 	}
 	finish := monitor.(*conditions.Monitor).Watch()
 	return func() { leg.Conditions = finish() }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/capbench/capbench/internal/sys/digest"
 	"github.com/capbench/capbench/records"
 )
 
@@ -16,7 +16,7 @@ import (
 func (p *Plan) describe(ctx context.Context) error {
 	c, s := &p.Campaign, p.spec
 	hostname, _ := os.Hostname() // a nameless host is still a host
-	c.Name, c.Version, c.Command, c.Git = s.Name, p.env.Version, p.secrets.HideArgs(p.env.Command), gitState(ctx)
+	c.Name, c.Version, c.Command, c.Git = s.Name, p.env.Version, p.secrets.HideArgs(p.env.Command), gitState(ctx, "")
 	c.Host = records.Host{Name: hostname, Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.NumCPU()}
 	c.TimeoutSeconds, c.Reset, c.Waivers = s.Timeout.Seconds(), s.Reset, s.Waivers
 	c.BeforeLeg, c.AfterLeg = p.secrets.HideArgs(s.BeforeLeg), p.secrets.HideArgs(s.AfterLeg)
@@ -51,7 +51,7 @@ func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described reco
 		Name: arm.Name, Loop: arm.Loop, Head: arm.Head, Match: arm.Match, Replays: arm.Replays,
 		Command: p.secrets.HideArgs(p.process(arm).Args), Env: p.secrets.HideVariables(arm.Env), Unset: arm.Unset, Dir: arm.Dir,
 		Preset: arm.Preset, Patterns: arm.Patterns, VersionCommand: p.secrets.HideArgs(arm.VersionCommand), Version: arm.version,
-		SameAs: p.sameAs(arm), Witness: arm.witnessed, NoWitness: arm.noWitness,
+		SameAs: p.sameAs(arm), Warnings: arm.warnings, Witness: arm.witnessed, NoWitness: arm.noWitness,
 	}
 	if arm.Revision != "" {
 		described.Revision, described.Build = arm.Revision, p.secrets.HideArgs(arm.Build)
@@ -64,28 +64,14 @@ func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described reco
 		described.BytesPerToken = p.bytesPerToken(arm)
 		described.Command[0] = "capbench" // its path is often a temporary one, and the digest says which build it was
 	}
-	if process := p.firstProcess(arm); process.Args != nil {
-		program, _ := process.Executable() // only a dry run's can be missing
-		described.Digest, described.ScriptDigest = p.fileDigest(ctx, program), p.fileDigest(ctx, scriptOf(process))
-	}
-	if device.Name = arm.Device; arm.device != nil {
-		info := arm.device.Info()
-		device = records.Device{Name: info.Name.String(), Model: info.Model, Driver: info.Driver, Simulated: info.Simulated}
-	}
+	p.describeSources(ctx, arm, &described)
 	if model.Name = p.secrets.Hide(arm.Model); arm.model != nil {
 		model.Seeded = arm.model.Seeded()
 		model.Digest, err = p.once("model "+arm.Model, func() (string, error) { return arm.model.Digest(ctx) })
+	} else {
+		model.Digest = p.outsideModelDigest(ctx, arm)
 	}
-	return described, model, device, err
-}
-
-// fileDigest returns "" for a file that cannot be read, which a program need not be.
-func (p *Plan) fileDigest(ctx context.Context, path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	sum, _ := p.once("file "+path, func() (string, error) { return digest.File(ctx, path) })
-	return sum
+	return described, model, arm.place.described, cmp.Or(err, context.Cause(ctx))
 }
 
 func (p *Plan) once(key string, compute func() (string, error)) (value string, err error) {
@@ -96,16 +82,16 @@ func (p *Plan) once(key string, compute func() (string, error)) (value string, e
 	return p.digests[key], err
 }
 
-// gitState returns nil outside a checkout, or without git.
-func gitState(ctx context.Context) *records.Git {
+// gitState describes the checkout that has the folder. It returns nil outside a checkout, or without git.
+func gitState(ctx context.Context, dir string) *records.Git {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	commit, err := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "HEAD").Output()
+	commit, err := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "HEAD").Output()
 	if err != nil {
 		return nil
 	}
 	// A committed record changes with every campaign, and says nothing about the code.
-	changes, err := exec.CommandContext(ctx, "git", "--no-optional-locks", "status", "--porcelain", "--untracked-files=no",
+	changes, err := exec.CommandContext(ctx, "git", "-C", dir, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no",
 		"--", ":/", ":(top,exclude,glob)**/"+records.FileName).Output()
 	return &records.Git{Commit: strings.TrimSpace(string(commit)), Dirty: err != nil || len(changes) > 0}
 }

@@ -44,7 +44,7 @@ func (p *Plan) plannedLeg(job legJob) PlannedLeg {
 		request.Repeat, variables = job.counted.repeat, witness.Variables("{witness}", "{counts}")
 	}
 	engine := p.runner(job.arm, job.workload.Concurrency, variables).Processes(request)
-	for _, process := range slices.Concat([]arms.Process{hook(p.spec.BeforeLeg, request)}, engine, []arms.Process{hook(p.spec.AfterLeg, request)}) {
+	for _, process := range slices.Concat([]arms.Process{p.hook(p.spec.BeforeLeg, request)}, engine, []arms.Process{p.hook(p.spec.AfterLeg, request)}) {
 		if process.Args != nil {
 			process.Args, process.Env = p.secrets.HideArgs(process.Args), p.secrets.HideVariables(process.Env)
 			leg.Processes = append(leg.Processes, process)

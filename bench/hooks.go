@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,21 +18,25 @@ import (
 // cleanUpPatience is how long after_leg has once the campaign has been interrupted.
 const cleanUpPatience = 30 * time.Second
 
-func hook(command []string, request protocol.Request) arms.Process {
+// hook names the device as the host does, since only the engine is kept to its own cards.
+func (p *Plan) hook(command []string, request protocol.Request) arms.Process {
 	if len(command) == 0 {
 		return arms.Process{}
+	}
+	if at := slices.IndexFunc(p.arms, func(arm *plannedArm) bool { return arm.toldName() == request.Arm && arm.place.told == request.Device }); at >= 0 {
+		request.Device = p.arms[at].Device
 	}
 	return arms.Process{Args: command}.For(request)
 }
 
 func (p *Plan) findHooks(_ context.Context, arm *plannedArm) error {
 	request := p.ownRequest(arm)
-	return cmp.Or(p.need(hook(p.spec.BeforeLeg, request), "before_leg", ""), p.need(hook(p.spec.AfterLeg, request), "after_leg", ""))
+	return cmp.Or(p.need(p.hook(p.spec.BeforeLeg, request), "before_leg", ""), p.need(p.hook(p.spec.AfterLeg, request), "after_leg", ""))
 }
 
 // runHook runs before_leg or after_leg into the leg's log. spoiled is what has gone wrong with the leg so far.
 func (r *run) runHook(ctx context.Context, key string, command []string, request protocol.Request, leg *records.Leg, log io.Writer, spoiled error) error {
-	process := hook(command, request)
+	process := r.hook(command, request)
 	if process.Args == nil {
 		return nil
 	}

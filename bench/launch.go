@@ -14,8 +14,8 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// wholeArms returns a checked copy of the arms, each with all that it takes from the campaign and from its preset.
-func (s Spec) wholeArms() ([]Arm, error) {
+// WholeArms returns a checked copy of the arms, each with all that it takes from the campaign and from its preset.
+func (s Spec) WholeArms() ([]Arm, error) {
 	arms, err := s.listedArms()
 	if err != nil {
 		return nil, err

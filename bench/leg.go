@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/arms/protocol"
-	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/leglog"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/relay"
@@ -164,23 +163,23 @@ func (r *run) execute(ctx context.Context, job legJob, request protocol.Request,
 }
 
 func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Request, leg *records.Leg, log *leglog.Log) error {
+	unhurried := ctx
 	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
-	if resetter, able := job.arm.device.(devices.Resetter); able && r.spec.Reset {
-		if err := resetter.Reset(ctx); err != nil {
+	if r.spec.Reset {
+		if err := job.arm.place.reset(ctx); err != nil {
 			return err
 		}
 	}
-	var variables map[string]string
+	variables := map[string]string{}
 	if job.counted != nil {
-		variables = job.counted.variables
+		maps.Copy(variables, job.counted.variables)
 	}
 	failureFile := filepath.Join(r.scratch, "failure.json")
 	if job.arm.isBuiltIn() {
-		own := map[string]string{relay.Variable: failureFile}
-		maps.Copy(own, variables)
-		variables = own
+		variables[relay.Variable] = failureFile
 	}
+	defer r.watchSources(unhurried, job.arm, leg, variables)()
 	runner := r.runner(job.arm, job.workload.Concurrency, variables)
 	defer r.watchConditions(job.arm, leg)()
 	began := time.Now()

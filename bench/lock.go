@@ -13,9 +13,7 @@ import (
 func (p *Plan) lockDevices(ctx context.Context) (unlock func(), err error) {
 	var ids []string
 	for _, arm := range p.arms {
-		if arm.lockID != "" {
-			ids = append(ids, arm.lockID)
-		}
+		ids = append(ids, arm.place.lockIDs...)
 	}
 	slices.Sort(ids)
 	var held []io.Closer

@@ -83,7 +83,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 		return err
 	}
 	p.findSecrets()
-	if err := p.eachArm(ctx, p.equip, p.findHooks, p.buildRevision, p.findProgram, p.askVersion, p.chooseWitness); err != nil {
+	if err := p.eachArm(ctx, p.equip, p.findIdleKeys, p.findHooks, p.buildRevision, p.findProgram, p.askVersion, p.chooseWitness); err != nil {
 		return err
 	}
 	return p.describe(ctx)

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/capbench/capbench/internal/footprint"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )
@@ -25,10 +27,52 @@ func (p *Plan) CanResume(entry *records.Entry) error {
 	case entry.Superseded != nil:
 		return problem.BadInput("campaign %s was superseded or withdrawn: start a new one", entry.ID)
 	}
-	if change := firstChange("", recipe(&entry.Campaign), recipe(&p.Campaign)); change != "" {
+	change := firstChange("", recipe(&entry.Campaign), recipe(asFarAsKnown(p.Campaign, &entry.Campaign)))
+	for _, leg := range entry.Legs {
+		if change == "" && leg.Error == "" {
+			if path := footprint.Files(leg.Files).Changed(context.Background()); path != "" {
+				change = fmt.Sprintf("%s, which arm %q uses, has other contents", path, leg.Arm)
+			}
+		}
+	}
+	if change != "" {
 		return problem.BadInput("cannot resume %s, since its recipe has changed: %s. Put that back, or start a new campaign", entry.ID, change)
 	}
 	return nil
+}
+
+// asFarAsKnown returns a copy of now without what was not found out then, as by an earlier release, or before an engine
+// had downloaded its model. An arm's commit may move too: its files say whether that matters.
+func asFarAsKnown(now records.Campaign, then *records.Campaign) *records.Campaign {
+	if len(now.Arms) != len(then.Arms) {
+		return &now
+	}
+	whole := now
+	now.Arms = slices.Clone(now.Arms)
+	alike := true
+	for i := range now.Arms {
+		is, was := &now.Arms[i], then.Arms[i]
+		is.Git, is.Warnings, is.SameAs = was.Git, was.Warnings, was.SameAs
+		if was.Files == nil && (was.ScriptDigest == "" || was.ScriptDigest == is.ScriptDigest) {
+			is.Files, is.ScriptDigest = nil, was.ScriptDigest
+		}
+		model, device := whole.ModelOf(whole.Arms[i]), whole.DeviceOf(whole.Arms[i])
+		oldModel, oldDevice := then.ModelOf(was), then.DeviceOf(was)
+		if oldModel.Digest == "" {
+			model.Digest = ""
+		}
+		if device.Assumed && oldDevice.Name == "" || device.Driver == "" && device.Model == oldDevice.Model && device.Name == oldDevice.Name {
+			device = oldDevice
+		}
+		alike = alike && model == oldModel && device == oldDevice
+	}
+	if alike {
+		now.Model, now.Device = then.Model, then.Device
+		for i := range now.Arms {
+			now.Arms[i].Model, now.Arms[i].Device = then.Arms[i].Model, then.Arms[i].Device
+		}
+	}
+	return &now
 }
 
 // recipe returns a campaign as the record has it, so that a change is named by its key there.

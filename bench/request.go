@@ -18,7 +18,7 @@ const (
 // request returns what a leg of arm is asked for a workload.
 func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Request, error) {
 	request := protocol.Request{
-		Arm: arm.toldName(), Model: arm.Model, Device: arm.Device, Repeat: workload.Repeat,
+		Arm: arm.toldName(), Model: arm.Model, Device: arm.place.told, Repeat: workload.Repeat,
 		Concurrency: workload.Concurrency, Memory: workload.Memory,
 	}
 	if arm.isBuiltIn() {

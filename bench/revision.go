@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/capbench/capbench/internal/footprint"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
@@ -69,7 +70,7 @@ func (p *Plan) buildRevision(ctx context.Context, arm *plannedArm) error {
 		_, err := os.Stat(filepath.Join(arm.Dir, word))
 		return strings.HasPrefix(word, arm.tree.Dir) || err == nil && word != "" && !filepath.IsAbs(word)
 	}
-	findsItself := interpreter.MatchString(filepath.Base(program)) && !slices.ContainsFunc(process.Args[1:], filepath.IsAbs)
+	findsItself := footprint.IsLauncher(program) && !slices.ContainsFunc(process.Args[1:], filepath.IsAbs)
 	if !inTree(program) && !slices.ContainsFunc(process.Args[1:], inTree) && !findsItself {
 		p.env.Progress.Note(fmt.Sprintf("Warning: arm %q runs %s, and its command names nothing in its work tree, so its revision may make no difference: "+
 			"give the program's path from the top of the repository", arm.Name, program))

@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/arms"
@@ -55,7 +52,7 @@ func (p *Plan) firstProcess(arm *plannedArm) arms.Process {
 
 // equip gives an arm what its device and its preset bring.
 func (p *Plan) equip(_ context.Context, arm *plannedArm) (err error) {
-	if _, able := arm.device.(devices.Resetter); p.spec.Reset && !able {
+	if p.spec.Reset && !arm.place.canReset() {
 		return problem.Refused("reset is set, but capbench cannot reset device %q: name a Tenstorrent card that it can open, "+
 			"or reset it with a before_leg command", arm.Device)
 	}
@@ -96,41 +93,4 @@ func (p *Plan) need(process arms.Process, whose, hint string) error {
 		return nil
 	}
 	return err
-}
-
-// sameAs returns the name of the first earlier arm that turns out to be started exactly as arm is, or "".
-func (p *Plan) sameAs(arm *plannedArm) string {
-	identity := func(arm *plannedArm) []any {
-		process := p.firstProcess(arm)
-		if process.Args == nil {
-			return []any{arm.Server, arm.Model}
-		}
-		dir, _ := filepath.Abs(process.Dir)
-		program, err := process.Executable()
-		if err != nil {
-			program = process.Args[0]
-		}
-		return []any{arm.Server, arm.Model, arm.Device, program, process.Args[1:], process.Variables(), dir}
-	}
-	own := identity(arm)
-	for _, earlier := range p.arms[:arm.index] {
-		if reflect.DeepEqual(own, identity(earlier)) {
-			return earlier.Name
-		}
-	}
-	return ""
-}
-
-var interpreter = regexp.MustCompile(`^(python[\d.]*|(ba|da|z)?sh|node|perl|ruby)$`)
-
-// scriptOf returns the path of what an interpreter is given to run, or "".
-func scriptOf(process arms.Process) string {
-	at := slices.IndexFunc(process.Args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
-	if at < 0 || !interpreter.MatchString(filepath.Base(process.Args[0])) {
-		return ""
-	}
-	if script := process.Args[at+1]; !filepath.IsAbs(script) {
-		return filepath.Join(process.Dir, script)
-	}
-	return process.Args[at+1]
 }

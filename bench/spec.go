@@ -104,6 +104,8 @@ type Program []string
 type Environment struct {
 	// OpenDevice returns the named device, or for "" the best one present.
 	OpenDevice func(name string) (devices.Device, error)
+	// DescribeDevice, if not nil, says what the named device is to a process that has these variables, as NAME=value.
+	DescribeDevice func(ctx context.Context, name string, variables []string) (devices.Info, error)
 	// Engine returns the command that serves the engine protocol with a built-in arm's loop and head.
 	Engine func(arm Arm) []string
 	// Probe, if not nil, measures how many bytes a second the named device reads. It is called between legs.

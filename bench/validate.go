@@ -32,7 +32,7 @@ func (s Spec) Validate(mode records.Mode) error {
 
 // normalized returns a checked copy, in which each arm is whole by itself.
 func (s Spec) normalized(mode records.Mode) (_ Spec, err error) {
-	if s.Arms, err = s.wholeArms(); err != nil {
+	if s.Arms, err = s.WholeArms(); err != nil {
 		return s, err
 	}
 	s.Waivers = slices.Clone(s.Waivers)

@@ -31,12 +31,12 @@ func (l *witnessLibrary) build(ctx context.Context) error {
 
 // wantsWitness is for an arm that does not say.
 func (a *plannedArm) wantsWitness() bool {
-	name, _ := devices.ParseName(a.Device)
+	names, _ := devices.ParseNames(a.Device)
 	switch {
 	case a.Command == nil:
 		return false
 	case a.Device != "":
-		return name.Kind == "cuda"
+		return names[0].Kind == "cuda"
 	case a.Preset != "":
 		return a.preset().Device == "cuda"
 	}

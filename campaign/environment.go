@@ -2,19 +2,20 @@ package campaign
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/relay"
 )
 
 // A Backend is a kind of device, such as Backend{"cuda", cuda.Open}.
@@ -37,7 +38,16 @@ func DefaultEnvironment(program string, backends ...Backend) bench.Environment {
 		Engine: func(arm bench.Arm) []string {
 			return []string{program, "engine", "--loop", arm.Loop, "--head", arm.Head}
 		},
-		Probe:   func(ctx context.Context, device string) (float64, error) { return probe(ctx, program, device) },
+		DescribeDevice: func(ctx context.Context, device string, variables []string) (devices.Info, error) {
+			var info devices.Info
+			err := probe(ctx, &info, variables, program, "probe", "--describe", device)
+			return info, err
+		},
+		Probe: func(ctx context.Context, device string) (float64, error) {
+			var bandwidth float64
+			err := probe(ctx, &bandwidth, nil, program, "probe", device)
+			return bandwidth, err
+		},
 		LockDir: os.Getenv("CAPBENCH_LOCK_DIR"),
 		Version: moduleVersion(),
 		Command: slices.Clone(os.Args),
@@ -72,16 +82,18 @@ func bestDevice(backends []Backend) (device devices.Device, err error) {
 	return device, err
 }
 
-// probe measures in a process of its own, so that the harness holds nothing on the device while legs run.
-func probe(ctx context.Context, program, device string) (float64, error) {
+// probe asks about a device in a process of its own, so that the harness holds nothing on it while legs run. Without
+// variables, the process has ours.
+func probe(ctx context.Context, answer any, variables []string, program string, args ...string) error {
 	var complaint strings.Builder
-	command := exec.CommandContext(ctx, program, "probe", device)
-	command.Stderr = &complaint
+	command := exec.CommandContext(ctx, program, args...)
+	command.Stderr, command.Env = &complaint, variables
 	output, err := command.Output()
-	if err != nil {
-		return 0, fmt.Errorf("%w: %s", err, strings.TrimSpace(complaint.String()))
+	if err == nil {
+		return json.Unmarshal(output, answer)
 	}
-	return strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
+	message := fmt.Sprintf("%v: %s", err, strings.TrimSpace(complaint.String()))
+	return &relay.Failure{Message: message, ExitCode: command.ProcessState.ExitCode()}
 }
 
 // moduleVersion is capbench's, whether it is the running program or one of its dependencies.

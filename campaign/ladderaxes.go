@@ -75,16 +75,18 @@ func (f *ladderFile) addColumns(h *ladderHost) error {
 	if len(h.Devices) == 0 {
 		f.columns = append(f.columns, ladderColumn{host: h})
 	}
-	seen := map[devices.Name]bool{}
+	seen := map[string]bool{}
 	for _, text := range h.Devices {
-		name, err := devices.ParseName(text)
+		names, err := devices.ParseNames(text)
 		if err != nil {
 			return err
 		}
+		name := names.String()
 		if seen[name] {
 			return fmt.Errorf("it lists device %s twice: keep one", name)
 		}
-		seen[name], f.columns = true, append(f.columns, ladderColumn{h, name.String()})
+		seen[name] = true
+		f.columns = append(f.columns, ladderColumn{h, name})
 	}
 	return nil
 }

@@ -8,6 +8,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/capbench/capbench/arms"
+	"github.com/capbench/capbench/arms/protocol"
+	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/bench/ladder"
 	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
@@ -75,7 +78,10 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campa
 		return cell, err
 	}
 
-	cell = ladder.Cell{Model: strings.TrimSpace(row.Name + " " + v.pointLabel()), Host: &column.host.Host, Device: column.device, Unsupported: row.declaration(column), Inputs: inputsOf(merged, "")}
+	cell = ladder.Cell{Model: strings.TrimSpace(row.Name + " " + v.pointLabel()), Host: &column.host.Host, Device: column.device, Unsupported: row.declaration(column)}
+	if cell.Engines, err = enginesOf(c.Spec); err != nil {
+		return cell, err
+	}
 	for _, path := range f.watch {
 		cell.Inputs = append(cell.Inputs, ladder.Input{Path: path, Folder: true})
 	}
@@ -88,27 +94,14 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campa
 	return cell, err
 }
 
-// inputsOf returns the words of a campaign, or of one of its arms, that may name a model, a program or a script.
-func inputsOf(n *config.Node, dir string) (inputs []ladder.Input) {
-	if own := n.Get("dir"); own != nil {
-		dir = own.Text
+func enginesOf(spec bench.Spec) (engines []ladder.Engine, err error) {
+	whole, err := spec.WholeArms()
+	for _, arm := range whole {
+		request := protocol.Request{Arm: arm.Name, Model: cmp.Or(arm.Model, spec.Model), Device: spec.Device}
+		process := arms.Process{Args: arm.Command, Env: arm.Env, Unset: arm.Unset, Dir: arm.Dir}
+		engines = append(engines, ladder.Engine{Process: process.For(request), Model: request.Model, Revision: arm.Revision})
 	}
-	if model := n.Get("model"); model != nil {
-		inputs = append(inputs, ladder.Input{Path: model.Text, Folder: true})
-	}
-	for _, key := range []string{"command", "program", "args"} {
-		if words := n.Get(key); words != nil {
-			for i, word := range words.Items {
-				inputs = append(inputs, ladder.Input{Path: word.Text, Dir: dir, Program: i == 0 && key != "args"})
-			}
-		}
-	}
-	if arms := n.Get("arms"); arms != nil {
-		for _, arm := range arms.Items {
-			inputs = append(inputs, inputsOf(arm, dir)...)
-		}
-	}
-	return inputs
+	return engines, err
 }
 
 // yamlOf quotes every value, so that it is read back as the same text, and sorts every map, so that moving a key in

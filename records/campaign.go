@@ -64,7 +64,7 @@ type Git struct {
 	Dirty  bool   `json:"dirty,omitempty"` // tracked files had changes
 }
 
-// Model identifies weights. Only its name is known if no built-in arm ran it.
+// Model identifies weights. Only its name is known if they are not on the host.
 type Model struct {
 	Name   string `json:"name,omitempty"`
 	Digest string `json:"sha256,omitempty"`
@@ -77,6 +77,8 @@ type Device struct {
 	Model     string `json:"model,omitempty"`
 	Driver    string `json:"driver,omitempty"`
 	Simulated bool   `json:"simulated,omitempty"`
+	// Assumed says that the campaign named no device, and these are the accelerators that the engine could see.
+	Assumed bool `json:"assumed,omitempty"`
 }
 
 // An Arm is one way to run the forward.
@@ -94,6 +96,10 @@ type Arm struct {
 	Digest  string            `json:"executable_sha256,omitempty"`
 	// ScriptDigest is that of the script, where the executable is only its interpreter.
 	ScriptDigest string `json:"script_sha256,omitempty"`
+	// Files has the SHA-256 of each further script and library of an outside engine, as far as they show before it starts. A path
+	// is from the campaign's working folder, if it lies there. [Leg.Files] has the rest.
+	Files map[string]string `json:"files,omitempty"`
+	Git   *Git              `json:"git,omitempty"` // of the checkout that an outside engine lies in
 
 	// Revision is how the file named the commit whose work tree Dir is, and Build what was run there first.
 	Revision string   `json:"revision,omitempty"`
@@ -106,6 +112,8 @@ type Arm struct {
 	Version        string    `json:"version,omitempty"` // what that printed
 	// SameAs names an earlier arm that is started in exactly the same way.
 	SameAs string `json:"same_as,omitempty"`
+	// Warnings are about how the arm is set up, such as a key that can have no effect.
+	Warnings []string `json:"warnings,omitempty"`
 	// Witness is set if two further legs count the arm's CUDA launches. NoWitness says why they cannot, if they were wanted.
 	Witness   bool   `json:"witness,omitempty"`
 	NoWitness string `json:"no_witness,omitempty"`

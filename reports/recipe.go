@@ -132,11 +132,25 @@ func armTraits(arm records.Arm) (traits []string) {
 // armSources says which program an arm is, and how its results are read.
 func armSources(arm records.Arm) []fact {
 	facts := []fact{{"version", arm.Version}, {"executable's sha256", arm.Digest}, {"script's sha256", arm.ScriptDigest}, {"no witness", arm.NoWitness}}
+	facts = append(facts, fact{"commit", describeCommit(arm.Git)})
+	facts = append(facts, describeFiles(arm)...)
 	if arm.Server != nil {
 		facts = append(facts, fact{"server", compactJSON(arm.Server)})
 	}
 	if arm.Patterns != nil {
 		facts = append(facts, fact{"patterns", compactJSON(arm.Patterns)})
+	}
+	return facts
+}
+
+// describeFiles gives the digests of an arm's libraries and further scripts. The record has all of a long list.
+func describeFiles(arm records.Arm) (facts []fact) {
+	const most = 24
+	for _, path := range slices.Sorted(maps.Keys(arm.Files)) {
+		facts = append(facts, fact{"sha256 of " + path, arm.Files[path]})
+	}
+	if len(facts) > most {
+		return append(facts[:most:most], fact{"in the record", plural(len(facts)-most, "further file")})
 	}
 	return facts
 }

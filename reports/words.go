@@ -48,6 +48,9 @@ func describeModel(m records.Model) string {
 
 func describeDevice(d records.Device) string {
 	details := slices.DeleteFunc([]string{d.Model, d.Driver}, func(s string) bool { return s == "" })
+	if d.Assumed {
+		details = append(details, "assumed, as no device was named")
+	}
 	if d.Simulated {
 		details = append(details, "simulated")
 	}

@@ -76,6 +76,9 @@ func sameModel(now, then records.Model) error {
 // sameDevice lets one card stand in for another of its make. A device that was never opened is known only by its
 // name and its host.
 func sameDevice(now, then records.Device, host, oldHost records.Host) error {
+	if now.Assumed && then.Name == "" { // an earlier release did not look
+		now = then
+	}
 	kind, _, _ := strings.Cut(now.Name, ":")
 	oldKind, _, _ := strings.Cut(then.Name, ":")
 	switch {

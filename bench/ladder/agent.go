@@ -19,6 +19,7 @@ import (
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/internal/sys/child"
+	"github.com/capbench/capbench/internal/sys/home"
 	"github.com/capbench/capbench/records"
 )
 
@@ -56,23 +57,26 @@ func Serve(ctx context.Context, self string, in io.Reader, out io.Writer) error 
 		}
 	}()
 
-	stamp := stampOf(ctx, append(a.Inputs, Input{Path: self}, Input{Path: a.JobProgram}))
+	files, commits := codeOf(ctx, a.Engines)
+	stamp := hashOf(stampOf(ctx, append(a.Inputs, Input{Path: self}, Input{Path: a.JobProgram})), commits)
+	code := hashOf(stamp, files)
+	addModels(ctx, files, a.Engines)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if stamp == a.Finished {
+	if stamp == a.Finished && stillHolds(ctx, a.FinishedFiles, files) {
 		return writeEvent(out, event{Unchanged: true})
 	}
 	if a.Finished != "" {
 		a.say("running it again: capbench, an engine or the model has changed on the host")
 	}
-	lock, err := a.claim(ctx, stamp)
+	lock, err := a.claim(ctx, code)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
 	outcome := a.attempt(ctx)
-	outcome.Stamp = stamp
+	outcome.Stamp, outcome.Files = stamp, a.filesUsed(ctx, files, outcome.ID)
 	if err := cmp.Or(a.shipper.ship(true), writeEvent(out, event{End: outcome})); err != nil {
 		return err
 	}
@@ -90,7 +94,7 @@ func Serve(ctx context.Context, self string, in io.Reader, out io.Writer) error 
 
 // claim makes the cell's folder and locks it. An agent that has not yet noticed a lost connection may hold it.
 func (a *agent) claim(ctx context.Context, stamp string) (_ io.Closer, err error) {
-	if a.dir, err = filepath.Abs(filepath.Join(expandHome(a.Scratch), "cells", hashOf(a.Key, stamp))); err != nil {
+	if a.dir, err = filepath.Abs(filepath.Join(home.Expand(a.Scratch), "cells", hashOf(a.Key, stamp))); err != nil {
 		return nil, err
 	}
 	a.shipper.dir = filepath.Join(a.dir, "record")
@@ -154,7 +158,7 @@ func (a *agent) attempt(ctx context.Context) *attempt {
 func (a *agent) run(ctx context.Context, flags ...string) *attempt {
 	start, program := a.runHere, a.self
 	if a.Slurm != nil {
-		start, program = a.runJob, cmp.Or(expandHome(a.JobProgram), a.self)
+		start, program = a.runJob, cmp.Or(home.Expand(a.JobProgram), a.self)
 	}
 	// A campaign prints a line just before each leg, so the last leg is sent while the next one loads.
 	said := &lastLines{each: func(line string) {

@@ -11,8 +11,9 @@ import (
 
 // An attempt is what came of running a cell once.
 type attempt struct {
-	Stamp string `json:"inputs_sha256,omitempty"`
-	ID    string `json:"id,omitempty"` // of its campaign, if one began
+	Stamp string            `json:"inputs_sha256,omitempty"`
+	Files map[string]string `json:"files,omitempty"` // the SHA-256 of each that its engines and its model are made of
+	ID    string            `json:"id,omitempty"`    // of its campaign, if one began
 	// Refused and Rejected say that capbench run gave up by name, or on bad input. Message is why it gave up.
 	Refused  bool   `json:"refused,omitempty"`
 	Rejected bool   `json:"rejected,omitempty"`

@@ -2,17 +2,14 @@ package ladder
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
-	"github.com/capbench/capbench/internal/sys/digest"
+	"github.com/capbench/capbench/internal/footprint"
+	"github.com/capbench/capbench/internal/sys/home"
 )
-
-// Larger files, such as weights, are known by their size and time instead of by their contents.
-const maxDigestBytes = 64 << 20
 
 // An Input is a word of a campaign that may name a file on its host. If it names none, it is ignored.
 type Input struct {
@@ -38,7 +35,7 @@ func stampOf(ctx context.Context, inputs []Input) string {
 }
 
 func (in Input) marks(ctx context.Context) (marks []string) {
-	path := expandHome(in.Path)
+	path := home.Expand(in.Path)
 	if in.Program && !strings.Contains(path, "/") {
 		path, _ = exec.LookPath(path) // the campaign says so if there is none
 	} else if !filepath.IsAbs(path) {
@@ -54,21 +51,8 @@ func (in Input) marks(ctx context.Context) (marks []string) {
 }
 
 func markOf(ctx context.Context, path string) string {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return ""
 	}
-	if info.Size() <= maxDigestBytes {
-		if sum, err := digest.File(ctx, path); err == nil {
-			return sum
-		}
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
-}
-
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
+	return footprint.Digest(ctx, path)
 }

@@ -21,8 +21,10 @@ type Cell struct {
 	Device string // empty for the host's best
 	// Campaign is the text of a YAML campaign file that names the model and the device.
 	Campaign string
-	// Inputs are what the campaign reads on its host. If one changes, a finished cell runs again.
-	Inputs []Input
+	// Engines are the campaign's arms, and Inputs whatever else it reads on its host. If a file of either changes, a
+	// finished cell runs again.
+	Engines []Engine
+	Inputs  []Input
 	// Unsupported, if set, declares that the campaign is refused with a message that has these words.
 	Unsupported string
 	// Gate has the thresholds on its speed. Like Unsupported, it can change without the cell running again.

@@ -65,11 +65,11 @@ type visit struct {
 func (v *visit) order(p programs) order {
 	h := v.cell.Host
 	o := order{
-		Protocol: protocol, Key: hashOf(owner(v.record.Dir()), v.cell.key()), Campaign: v.cell.Campaign, Inputs: v.cell.Inputs,
+		Protocol: protocol, Key: hashOf(owner(v.record.Dir()), v.cell.key()), Campaign: v.cell.Campaign, Inputs: v.cell.Inputs, Engines: v.cell.Engines,
 		Again: v.Again, Record: v.record.Dir(), Scratch: h.scratch(), Slurm: h.Slurm, JobProgram: p.job,
 	}
 	if v.finished {
-		o.Finished = v.earlier.Stamp
+		o.Finished, o.FinishedFiles = v.earlier.Stamp, v.earlier.Files
 	}
 	if v.earlier != nil && v.earlier.entry != nil && v.earlier.entry.Superseded != nil {
 		o.Again = true // a withdrawn campaign is not worth finishing

@@ -12,13 +12,15 @@ const protocol = 1
 
 // An order is the first line of an agent's input.
 type order struct {
-	Protocol int     `json:"protocol"`
-	Key      string  `json:"key"` // the same whenever this ladder asks for this cell
-	Campaign string  `json:"campaign"`
-	Inputs   []Input `json:"inputs"`
+	Protocol int      `json:"protocol"`
+	Key      string   `json:"key"` // the same whenever this ladder asks for this cell
+	Campaign string   `json:"campaign"`
+	Inputs   []Input  `json:"inputs"`
+	Engines  []Engine `json:"engines"`
 	// Finished is the stamp of the inputs that the ladder already has a result for.
-	Finished string `json:"finished"`
-	Again    bool   `json:"again"`
+	Finished      string            `json:"finished"`
+	FinishedFiles map[string]string `json:"finished_files"` // what that result came from
+	Again         bool              `json:"again"`
 
 	Record  string `json:"record"` // the ladder's folder, for messages
 	Scratch string `json:"scratch"`

@@ -110,11 +110,9 @@ func busySeconds(generations []*records.Generation) (seconds float64) {
 
 // warnOfUnfairness names the pairs of arms whose ratio does not mean what it seems to.
 func (j *judge) warnOfUnfairness() {
+	j.warnOfSameness()
 	var with, without string
 	for i, arm := range j.campaign.Arms {
-		if arm.SameAs != "" && !j.campaign.SelfCheck {
-			j.warn("%s against %s is an A/A run: they are started with the same command and variables. Check the switch between them", arm.Name, arm.SameAs)
-		}
 		if result := j.verdict.Arms[i]; strings.HasPrefix(result.Timing, includesPrefill) {
 			with = arm.Name
 		} else if result.TokensPerSecond != nil {

@@ -28,7 +28,10 @@ func (a *app) printDryRun(cases []readyCase, asJSON, asList bool) error {
 		}
 		for _, arm := range c.Campaign.Arms {
 			if arm.SameAs != "" && !c.Campaign.SelfCheck {
-				comment("Warning: %s against %s is an A/A run: they are started with the same command and variables.", arm.Name, arm.SameAs)
+				comment("Warning: %s.", arm.SamenessWarning())
+			}
+			for _, warning := range arm.Warnings {
+				comment("Warning: %s.", warning)
 			}
 			if arm.NoWitness != "" {
 				comment("The witness cannot count the launches of %s: %s.", arm.Name, arm.NoWitness)

@@ -10,12 +10,16 @@ import (
 )
 
 func (a *app) probeCommand() *cobra.Command {
-	return &cobra.Command{
+	var describe bool
+	command := &cobra.Command{
 		Use: "probe DEVICE", Short: "Print how many bytes a second the device reads", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			device, err := openDevice(args[0])
 			if err != nil {
 				return err
+			}
+			if describe {
+				return a.printJSON(device.Info())
 			}
 			meter, able := device.(devices.BandwidthMeter)
 			if !able {
@@ -28,4 +32,6 @@ func (a *app) probeCommand() *cobra.Command {
 			return a.print(fmt.Sprintf("%.0f\n", bandwidth))
 		},
 	}
+	command.Flags().BoolVar(&describe, "describe", false, "print what the device is instead")
+	return command
 }
