@@ -79,7 +79,7 @@ func findEarlier(e *records.Entry, all []*records.Entry, name, dir string) (*rec
 		}
 		earlier, err := gate.Latest(&e.Campaign, all)
 		if err != nil {
-			return nil, problem.BadInput("--against last: in %s, %w: run this campaign once without --against", dir, err)
+			return nil, problem.WithRemedy(problem.BadInput("--against last: in %s, %w", dir, err), "run this campaign once without --against")
 		}
 		return earlier, nil
 	}
@@ -88,10 +88,11 @@ func findEarlier(e *records.Entry, all []*records.Entry, name, dir string) (*rec
 		return nil, err
 	}
 	if earlier.ID == e.ID {
-		return nil, problem.BadInput("--against %s is the campaign itself: name another, or give --against last", earlier.ID)
+		return nil, problem.WithRemedy(problem.BadInput("--against %s is the campaign itself", earlier.ID), "name another, or give --against last")
 	}
 	if err := gate.Comparable(&e.Campaign, earlier); err != nil {
-		return nil, problem.BadInput("--against %s cannot be compared with: %w: name a clean, current campaign of the same model, device and workload", earlier.ID, err)
+		const remedy = "name a clean, current campaign of the same model, device and workload"
+		return nil, problem.WithRemedy(problem.BadInput("--against %s cannot be compared with: %w", earlier.ID, err), remedy)
 	}
 	return earlier, nil
 }

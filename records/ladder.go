@@ -1,9 +1,26 @@
 package records
 
+import (
+	"slices"
+	"time"
+)
+
 // A Ladder is a grid of models by hosts and devices. It is a view of a record's campaigns, not a line of it.
 type Ladder struct {
 	Name  string `json:"name"`
 	Cells []Cell `json:"cells"` // by model, then by host and device
+	// LeftOut has the cells that were not picked, as the record had them. With any, Cells is only a part of the grid.
+	LeftOut []Cell `json:"left_out,omitempty"`
+
+	Time time.Time `json:"time,omitzero"` // when the grid was made
+	Git  *Git      `json:"git,omitempty"` // of the folder that the ladder ran from
+}
+
+// Whole returns the ladder with the cells that were left out among the others.
+func (l *Ladder) Whole() *Ladder {
+	whole := *l
+	whole.Cells, whole.LeftOut = slices.Concat(l.Cells, l.LeftOut), nil
+	return &whole
 }
 
 // A Cell is how one model fared on one device of one host.

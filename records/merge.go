@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -70,7 +71,7 @@ func (w *Writer) Merge(dir string) (Merged, error) {
 		return m.copy(other, dir, file, w.dir)
 	})
 	m.Conflicts = slices.Sorted(maps.Keys(m.conflicts))
-	return m.Merged, err
+	return m.Merged, cmp.Or(err, w.mergeLadders(dir))
 }
 
 func (m *merge) noteTheirs(s *Scanner) error {

@@ -27,6 +27,7 @@ type Ratio struct {
 // The gates of a [Ruling].
 const (
 	GateVerdict       Gate = "verdict" // the campaign is clean and current
+	GateAgainst       Gate = "against" // there is an earlier campaign to set it against
 	GateMinSpeedup    Gate = "min-speedup"
 	GateMaxRegression Gate = "max-regression"
 )

@@ -129,7 +129,7 @@ func checksOf(e *records.Entry, gate records.Gate, outcomes ...records.Outcome) 
 
 func firstOf(checks []records.Check) string {
 	first := checks[0]
-	text := first.Detail
+	text := detailOf(first)
 	if first.Baseline != "" {
 		text = fmt.Sprintf("%s against %s, %s", first.Arm, first.Baseline, text)
 	} else if !strings.Contains(text, first.Arm) {

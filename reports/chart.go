@@ -61,6 +61,14 @@ func point(x, y any, tip ...string) opts.ScatterData {
 	return opts.ScatterData{Name: lines(tip...), Value: []any{x, y}}
 }
 
+// linked makes a point lead to an address.
+func linked(p opts.ScatterData, address string) opts.ScatterData {
+	if address != "" {
+		p.Value = append(p.Value.([]any), address)
+	}
+	return p
+}
+
 func (c *chart) addPoints(look legendItem, size int, points []opts.ScatterData, more ...charts.SeriesOpts) {
 	c.plot.AddSeries("", points, append(more, func(s *charts.SingleSeries) {
 		s.Symbol, s.SymbolSize = "path://"+look.Shape, size
@@ -71,7 +79,7 @@ func (c *chart) addPoints(look legendItem, size int, points []opts.ScatterData, 
 func (c *chart) addLine(style opts.LineStyle, through []opts.ScatterData, more ...charts.SeriesOpts) {
 	data := make([]opts.LineData, len(through))
 	for i, p := range through {
-		data[i].Value = p.Value
+		data[i].Value = p.Value.([]any)[:2]
 	}
 	c.plot.Overlap(charts.NewLine().AddSeries("", data, append(more, charts.WithLineStyleOpts(style), func(s *charts.SingleSeries) { s.Symbol = "none" })...))
 }

@@ -3,130 +3,105 @@ package reports
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
-	"strings"
-
-	"github.com/go-echarts/go-echarts/v2/opts"
 
 	"github.com/capbench/capbench/records"
 )
 
-// A page shows no more of a record than this, so that it opens quickly however long the record grows.
-const (
-	mostHistories = 40
-	mostPoints    = 200
-)
-
-var (
-	failedLook    = legendItem{"failed or incomplete", "bad", "M2 0L5 3L8 0L10 2L7 5L10 8L8 10L5 7L2 10L0 8L3 5L0 2Z"}
-	retractedLook = legendItem{"superseded or withdrawn", "void", "M0 5A5 5 0 1 1 10 5A5 5 0 1 1 0 5ZM2 5A3 3 0 1 0 8 5A3 3 0 1 0 2 5Z"}
-)
-
-// A history is the campaigns that timed the same work on one model and one make of device, oldest first.
-type history []*records.Entry
-
-// historyKey tells apart whatever would make a line between two campaigns a lie.
-func historyKey(e *records.Entry) string {
-	c := &e.Campaign
-	w := c.TimedWorkload()
-	key := fmt.Sprintf("%q %q %t %s", cmp.Or(c.Model.Digest, c.Model.Name), deviceName(c.Device), c.Simulated(), describeWork(w))
-	for _, prompt := range w.Prompts {
-		key += " " + wholePrompt(prompt)
-	}
-	return key
+// A History is a record sorted into series, each with the steps at which its speed changed. Its methods are the
+// reports that show those.
+type History struct {
+	record   []*records.Entry
+	series   []*series // the one with the newest campaign last
+	seriesOf map[string]*series
 }
 
-// histories sorts a record into its histories: first those of the campaigns on the page, then the most recent.
-func histories(record, shown []*records.Entry) []history {
-	byKey := map[string]history{}
-	var keys []string
+// Ancestry returns those of some commits that it knows, with each before its descendants.
+type Ancestry func(commits []string) []string
+
+// NewHistory takes campaigns oldest first, and does not need their legs. ancestry may be nil: a commit that it does
+// not know goes where it was first measured.
+func NewHistory(record []*records.Entry, ancestry Ancestry) *History {
+	h := &History{record: record, series: seriesOf(record), seriesOf: map[string]*series{}}
+	ranks := ranksOf(record, ancestry)
+	for _, s := range h.series {
+		s.sortByCommit(ranks)
+		s.findSteps()
+		for _, e := range s.Entries {
+			h.seriesOf[e.ID] = s
+		}
+	}
+	return h
+}
+
+func ranksOf(record []*records.Entry, ancestry Ancestry) map[string]int {
+	commits, ranks := map[string]bool{}, map[string]int{}
 	for _, e := range record {
-		if e.Campaign.TimedWorkload() != nil && !e.Campaign.SelfCheck {
-			key := historyKey(e)
-			byKey[key], keys = append(byKey[key], e), append(keys, key)
+		if git := commitOf(e, ""); git != nil {
+			commits[git.Commit] = true
 		}
 	}
-	for _, e := range slices.Backward(shown) {
-		if e.Campaign.TimedWorkload() != nil {
-			keys = append(keys, historyKey(e))
+	if ancestry != nil && len(commits) > 0 {
+		for rank, commit := range ancestry(slices.Sorted(maps.Keys(commits))) {
+			ranks[commit] = rank
 		}
 	}
-	var all []history
-	for _, key := range slices.Backward(keys) {
-		if h := byKey[key]; h != nil {
-			all = append(all, h)
-			delete(byKey, key)
-		}
-	}
-	return all
+	return ranks
 }
 
-// A historyView is a history as the page shows it.
-type historyView struct {
-	Chart *chart
-	Table *Table
-}
-
-// view takes the arms of the page, and gives the colours after theirs to any others.
-func (h history) view(pageArms []string) historyView {
-	latest, count := &h[len(h)-1].Campaign, plural(len(h), "campaign")
-	if len(h) > mostPoints {
-		count, h = fmt.Sprintf("the latest %d of %s", mostPoints, count), h[len(h)-mostPoints:]
-	}
-	c := &chart{
-		Title:   strings.TrimSuffix(cmp.Or(describeModel(latest.Model), "An unnamed model")+" on "+deviceName(latest.Device), " on "),
-		Caption: fmt.Sprintf("In tok/s by commit, not paired: %s of %s.", count, describeWork(latest.TimedWorkload())),
-		Height:  250,
-	}
-	if latest.Simulated() {
-		c.Title += " (SIMULATED)"
-	}
-	commits := make([]string, len(h))
-	for i, e := range h {
-		commits[i] = Printable(cmp.Or(shortCommit(e.Campaign.Git), e.Campaign.Started.UTC().Format("Jan 2 15:04")))
-	}
-	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value"}).SetXAxis(commits)
-	for _, arm := range armNames(h) {
-		if !slices.Contains(pageArms, arm) {
-			pageArms = append(slices.Clip(pageArms), arm)
-		}
-		look := armLegend(slices.Index(pageArms, arm), arm)
-		points := h.points(func(e *records.Entry, name string) bool { return name == arm && isSound(e) })
-		c.addLine(opts.LineStyle{Color: look.Colour, Width: 2}, points)
-		c.addPoints(look, 10, points)
-		c.Legend = append(c.Legend, look)
-	}
-	for _, look := range []legendItem{failedLook, retractedLook} {
-		points := h.points(func(e *records.Entry, _ string) bool {
-			return !isSound(e) && (e.Superseded != nil) == (look == retractedLook)
-		})
-		if points != nil {
-			c.addPoints(look, 12, points)
-			c.Legend = append(c.Legend, look)
+// around returns the series that some campaigns belong to.
+func (h *History) around(entries []*records.Entry) (found []*series) {
+	seen := map[*series]bool{nil: true}
+	for _, e := range entries {
+		if s := h.seriesOf[e.ID]; !seen[s] {
+			seen[s], found = true, append(found, s)
 		}
 	}
-	return historyView{c, h.table(commits)}
+	return found
 }
 
-func (h history) points(picks func(e *records.Entry, arm string) bool) (points []opts.ScatterData) {
-	for i, e := range h {
-		for _, arm := range verdictOf(e).Arms {
-			if arm.TokensPerSecond != nil && picks(e, arm.Name) {
-				speed := qualified(rate(arm.TokensPerSecond)+" tok/s", arm.Timing)
-				points = append(points, point(i, *arm.TokensPerSecond, arm.Name+": "+speed, standing(e), retraction(e), e.ID))
-			}
+// stepsIn returns the steps of some series, the newest first.
+func stepsIn(all []*series) (found []step) {
+	for _, s := range all {
+		found = append(found, s.steps...)
+	}
+	slices.SortStableFunc(found, func(a, b step) int {
+		_, ours := a.ends()
+		_, theirs := b.ends()
+		return cmp.Compare(theirs.ID, ours.ID)
+	})
+	return found
+}
+
+// headline is the tally of some campaigns, with the steps in their series.
+func (h *History) headline(entries []*records.Entry) string {
+	if count := countSteps(stepsIn(h.around(entries))); count != "" {
+		return tally(entries) + "; " + count
+	}
+	return tally(entries)
+}
+
+// mostSteps is how many a report lists, where a page for each series does not list them all.
+const mostSteps = 20
+
+// Text is [Text], followed by the steps in those campaigns' series.
+func (h *History) Text(w io.Writer, entries []*records.Entry) error {
+	found := stepsIn(h.around(entries))
+	if err := Text(w, entries); err != nil || found == nil {
+		return err
+	}
+	blocks := []string{"\nHistory: " + countSteps(found) + "\n"}
+	for _, s := range found[:min(len(found), mostSteps)] {
+		block := lines(s.heading(), "  In "+s.series.Name()+":")
+		for _, remark := range s.remarks() {
+			block += lines("  " + remark)
 		}
+		blocks = append(blocks, block)
 	}
-	return points
-}
-
-func (h history) table(commits []string) *Table {
-	t := overview(h)
-	for i, e := range h {
-		t.Rows[i] = append(t.Rows[i], e.ID)
-		t.Rows[i][0] = commits[i]
+	if len(found) > mostSteps {
+		blocks = append(blocks, fmt.Sprintf("Left out: %d earlier steps, which --format site shows.\n", len(found)-mostSteps))
 	}
-	t.Header = append(t.Header, "campaign")
-	t.Header[0] = "commit"
-	return t
+	return writeBlocks(w, blocks)
 }

@@ -1,95 +1,79 @@
 package reports
 
 import (
-	"cmp"
-	"html/template"
 	"io"
-	"strconv"
-	"strings"
+	"slices"
 
 	"github.com/capbench/capbench/records"
 )
 
+// mostSeries is how many histories a page that stands alone ends with.
+const mostSeries = 40
+
 // HTML writes one page that works offline, with the campaigns' charts and figures. record has the campaigns whose
 // history the page ends with, oldest first. They need no legs, and it may be nil.
 func HTML(w io.Writer, entries, record []*records.Entry) error {
-	view := reportView{Title: tally(entries)}
+	return NewHistory(record, nil).HTML(w, entries)
+}
+
+// HTML is [HTML] with this history.
+func (h *History) HTML(w io.Writer, entries []*records.Entry) error {
+	at := addresses{shown: map[string]bool{}}
+	for _, e := range entries {
+		at.shown[e.ID] = true
+	}
+	own := h.around(entries)
+	others := slices.DeleteFunc(slices.Clone(h.series), func(s *series) bool { return slices.Contains(own, s) })
+	slices.Reverse(others)
+	all := slices.Concat(own, others)
+	shown := all[:min(len(all), mostSeries)]
+
+	view := reportView{Title: h.headline(entries), SeriesLeftOut: len(all) - len(shown)}
 	if len(entries) == 1 {
-		view.Title = standing(entries[0]) + " · " + fullTitle(entries[0])
+		view.Title = campaignTitle(entries[0])
 	} else {
-		view.Overview = overview(entries)
+		found := stepsIn(own[:min(len(own), mostSeries)])
+		view.Steps, view.Group = viewSteps(found[:min(len(found), mostSteps)], at), viewGroup(entries, at)
 	}
 	arms := armNames(entries)
 	for _, e := range entries {
-		view.Campaigns = append(view.Campaigns, viewCampaign(painter{e, arms}))
+		campaign := viewCampaign(painter{Entry: e, arms: arms, at: at})
+		campaign.Nested = len(entries) > 1
+		if s := h.seriesOf[e.ID]; slices.Contains(shown, s) {
+			campaign.Related = append(campaign.Related, s.link(at))
+		}
+		if campaign.Nested {
+			campaign.Related = append(campaign.Related, link{"All campaigns", "#overview"})
+		}
+		view.Campaigns = append(view.Campaigns, campaign)
 	}
-	all := histories(record, entries)
-	for _, h := range all[:min(len(all), mostHistories)] {
-		view.Histories = append(view.Histories, h.view(arms))
+	for _, s := range shown {
+		view.Series = append(view.Series, s.newest(at).view(arms))
 	}
-	view.HistoriesLeftOut = len(all) - len(view.Histories)
-
-	var body strings.Builder
-	if err := templates().ExecuteTemplate(&body, "report", view); err != nil {
-		return err
-	}
-	return writePage(w, page{Title: view.Title, Body: template.HTML(body.String()), Charts: true})
+	return page{Title: view.Title, Charts: true}.write(w, "report", view)
 }
 
 type reportView struct {
-	Title            string
-	Overview         *Table // nil for one campaign
-	Campaigns        []campaignView
-	Histories        []historyView
-	HistoriesLeftOut int
+	Title, Lead   string
+	Steps         []stepView
+	Group         *groupView // nil for one campaign
+	Campaigns     []campaignView
+	Series        []seriesView
+	SeriesLeftOut int
 }
 
-type campaignView struct {
-	ID, Title, Subtitle, Standing, Succession string
-
-	Tone      tone
-	Retracted bool
-	Answers   []answer
-	Notices   []caveat
-
-	Speeds, Ratios, Drift, Parted *chart
-
-	Figures                  []*Table
-	Legs                     *Table
-	Details, Sayings, Recipe []fact
-	Partings                 []parting
-	Arms, Repeat             string
+// A groupView sets several campaigns side by side.
+type groupView struct {
+	Tables []*Table
+	Charts []*chart
 }
 
-func viewCampaign(p painter) campaignView {
-	e := p.Entry
-	return campaignView{
-		ID: e.ID, Title: title(e), Subtitle: subtitle(e), Standing: standing(e), Answers: answerLines(e), Succession: succession(e),
-		Tone: toneOf(e), Retracted: e.Superseded != nil, Notices: notices(e),
-		Speeds: p.speeds(), Ratios: p.ratios(), Drift: p.drift(), Parted: p.partings(),
-		Figures: figures(e), Legs: legTable(e), Details: details(e), Sayings: sayings(e), Recipe: recipe(e), Partings: partings(e),
-		Arms: lines(armLines(&e.Campaign)...), Repeat: lines(repeatLines(&e.Campaign)...),
-	}
+func viewGroup(entries []*records.Entry, at addresses) *groupView {
+	t := overview(entries).toneVerdicts(entries).linkRows(func(row int) string { return at.campaign(entries[row].ID) }, "campaign")
+	t.stacks = true
+	return &groupView{Tables: []*Table{t}}
 }
 
-// legTable has every leg in run order, timed or not.
-func legTable(e *records.Entry) *Table {
-	speeds := map[int]*float64{}
-	for _, arm := range verdictOf(e).Arms {
-		for _, leg := range arm.Legs {
-			speeds[leg.Leg] = &leg.TokensPerSecond
-		}
-	}
-	t := &Table{Header: []string{"leg", "triple", "arm", "tok/s", "MHz", "°C", "spoiled by", "raw log"}, Right: []int{0, 1, 3, 4, 5}}
-	for i := range e.Legs {
-		leg, triple := &e.Legs[i], unknown
-		if leg.Triple > 0 {
-			triple = strconv.Itoa(leg.Triple)
-		}
-		conditions := cmp.Or(leg.Conditions, &records.Conditions{})
-		after := cmp.Or(conditions.Device, conditions.CPU, &records.Sensors{}).After
-		t.Add(strconv.Itoa(leg.Number), triple, leg.Arm, rate(speeds[leg.Number]), formatted("%.0f", after.ClockMHz), formatted("%.0f", after.Celsius), leg.Error, leg.Log)
-	}
-	t.dropBlank("triple", "tok/s", "MHz", "°C", "spoiled by")
-	return t
+func (s *series) link(at addresses) link {
+	return link{qualified("History", countSteps(s.steps)), at.series(s)}
 }

@@ -74,11 +74,14 @@ func seriesOf(t *testing.T, chart *html.Node) []series {
 func TestHistoryJoinsOnlyCleanCurrentCampaignsOfOneKind(t *testing.T) {
 	otherDevice, otherWork, selfCheck := campaign(7, "seeded:small", 1, 2, 3), campaign(8, "seeded:small", 1, 2, 3), campaign(9, "seeded:small", 1, 2, 3)
 	otherDevice.Campaign.Device.Model, otherWork.Campaign.Workloads[0].MaxTokens, selfCheck.Campaign.SelfCheck = "Other GPU", 8, true
-	record := append(everyKind(), otherDevice, otherWork, selfCheck, campaign(10, "seeded:small", 510, 420, 1050), campaign(11, "seeded:large", 1, 2, 3))
+	later := campaign(10, "seeded:small", 510, 420, 1050)
+	record := append(everyKind(), otherDevice, otherWork, selfCheck, later, campaign(11, "seeded:large", 1, 2, 3))
+	record[3].Campaign.Arms = later.Campaign.Arms
 	var page bytes.Buffer
-	testkit.Must(t, reports.HTML(&page, []*records.Entry{clean()}, record))
-	sections := elements(parsePage(t, page.String()), "section")
-	figures := elements(sections[len(sections)-1], "figure")
+	testkit.Must(t, reports.HTML(&page, []*records.Entry{later}, record))
+	figures := slices.DeleteFunc(elements(parsePage(t, page.String()), "section"), func(n *html.Node) bool {
+		return !strings.HasPrefix(attribute(n, "id"), "series-")
+	})
 	if len(figures) != 4 {
 		t.Fatalf("%d histories, want one each for two models, the other device and the other work", len(figures))
 	}
@@ -141,8 +144,8 @@ func TestBrowserDrawsEveryChartOffline(t *testing.T) {
 		}
 		// Five campaigns were timed, and have three charts each. In two the tokens part, and one history has several points.
 		charts := elements(root, "chart")
-		if len(charts) != 5*3+2+1 {
-			t.Errorf("%d charts, want 18", len(charts))
+		if len(charts) != 5*3+2+2 {
+			t.Errorf("%d charts, want 19", len(charts))
 		}
 		var fills []string
 		for _, chart := range charts {

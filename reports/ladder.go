@@ -70,15 +70,19 @@ func cellFigure(cell *records.Cell) string {
 	return strings.TrimSpace(figure)
 }
 
-// ladderTally counts the cells, such as "3 OK, 1 FAIL".
-func ladderTally(l *records.Ladder) string {
+// countCells counts them by status, as in "3 OK, 1 FAIL".
+func countCells(l *records.Ladder) string {
 	var counts []string
 	for _, status := range []records.CellStatus{records.CellOK, records.CellFail, records.CellUnsupported, records.CellIncomplete} {
 		if count := l.Count(status); count > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", count, status))
 		}
 	}
-	tally, earlier := strings.Join(counts, ", "), 0
+	return strings.Join(counts, ", ")
+}
+
+func ladderTally(l *records.Ladder) string {
+	tally, earlier := countCells(l), 0
 	for _, cell := range l.Cells {
 		if cell.Earlier {
 			earlier++
@@ -186,7 +190,7 @@ func ladderCampaigns(l *records.Ladder) *Table {
 
 // LadderText writes a ladder for a terminal.
 func LadderText(w io.Writer, l *records.Ladder) error {
-	blocks := []string{lines(fmt.Sprintf("Ladder %s: %s (%s)", l.Name, l.Status(), ladderTally(l))), gridOf(l).table().String()}
+	blocks := []string{lines(qualified(ladderHeading(l), ladderTally(l)), ladderPart(l), ladderStamp(l)), gridOf(l).table().String()}
 	if legend := ladderLegend(l); legend != "" {
 		blocks = append(blocks, lines(legend))
 	}
@@ -201,24 +205,21 @@ func LadderText(w io.Writer, l *records.Ladder) error {
 	return err
 }
 
-// LadderMarkdown writes a ladder in GitHub's Markdown.
+// LadderMarkdown writes a ladder in Markdown that fits in a comment on GitHub.
 func LadderMarkdown(w io.Writer, l *records.Ladder) error {
-	blocks := []string{
-		fmt.Sprintf("## Ladder %s: %s\n", markdownText(l.Name), l.Status()), markdownText(ladderTally(l)) + ".\n", gridOf(l).table().markdown(),
-	}
-	if legend := ladderLegend(l); legend != "" {
-		blocks = append(blocks, markdownText(legend)+"\n")
-	}
-	for _, note := range ladderNotes(l) {
-		block := "- " + markdownText(note.Heading()) + "\n"
-		for _, line := range note.Lines {
-			block += "  - " + markdownText(line) + "\n"
+	return writeFitting(w, func(r room) []string {
+		blocks := []string{
+			"## " + markdownText(ladderHeading(l)) + "\n", paragraph(ladderTally(l) + ". " + ladderPart(l)), paragraph(ladderStamp(l)),
+			r.table(gridOf(l).table()), paragraph(ladderLegend(l)),
 		}
-		blocks = append(blocks, block)
-	}
-	if campaigns := ladderCampaigns(l); len(campaigns.Rows) > 0 {
-		blocks = append(blocks, "### Campaigns\n", campaigns.markdown())
-	}
-	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
-	return err
+		notes := ladderNotes(l)
+		for _, note := range notes[:min(len(notes), r.rows)] {
+			blocks = append(blocks, r.bullets([]string{note.Heading()})+indented(r.bullets(note.Lines)))
+		}
+		blocks = append(blocks, leftOut(len(notes)-r.rows, "note"))
+		if campaigns := ladderCampaigns(l); len(campaigns.Rows) > 0 {
+			blocks = append(blocks, fold("Campaigns", r.table(campaigns)))
+		}
+		return blocks
+	})
 }

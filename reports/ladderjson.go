@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"encoding/json"
 	"io"
 
 	"github.com/capbench/capbench/records"
@@ -19,12 +18,11 @@ func LadderJSON(w io.Writer, l *records.Ladder) error {
 			cells[i].Campaign = new(Summarize(c.Entry))
 		}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(struct {
-		Name    string         `json:"name"`
+	return writeJSON(w, struct {
+		*records.Ladder
 		Verdict records.Status `json:"verdict"`
-		Cells   []cell         `json:"cells"`
-	}{l.Name, l.Status(), cells})
+		// WholeVerdict counts the cells that were left out too.
+		WholeVerdict records.Status `json:"whole_verdict"`
+		Cells        []cell         `json:"cells"`
+	}{l, l.Status(), wholeStatus(l), cells}, "  ")
 }

@@ -1,55 +1,87 @@
 package reports
 
 import (
-	"html/template"
+	"cmp"
 	"io"
-	"strings"
+	"slices"
 
 	"github.com/capbench/capbench/records"
 )
 
-const ladderBody = `<section>
-<header>
-<div class="title"><h1>Ladder {{text .Name}}</h1><span class="badge {{tone .Status}}">{{.Status}}</span></div>
-<p class="lead">{{.Tally}}</p>
-</header>
-<div class="card">
-<div class="table" tabindex="0"><table>
-<thead><tr><th scope="col">model</th>{{range .Grid.Places}}<th scope="col">{{text .}}</th>{{end}}</tr></thead>
-<tbody>
-{{range .Grid.Rows}}<tr><td>{{text .Model}}</td>{{range .Cells}}<td>{{if .}}<span class="badge {{tone .Status}}">{{.Status}}</span>
-{{- with figure .}}<p class="muted">{{.}}</p>{{end}}{{else}}–{{end}}</td>{{end}}</tr>
-{{end}}</tbody>
-</table></div>
-{{with .Legend}}<p class="muted">{{text .}}</p>{{end}}
-</div>
-{{with .Notes}}<div class="card"><h3>Notes</h3>
-{{range .}}<div class="note {{if eq .Status "OK"}}warn{{else}}{{tone .Status}}{{end}}"><strong>{{text .Heading}}</strong>{{range .Lines}}<br>{{text .}}{{end}}</div>
-{{end}}</div>{{end}}
-{{with .Campaigns}}<div class="card"><h3>Campaigns</h3>{{.}}</div>{{end}}
-</section>`
-
-// ladderTones are the page's classes. A declared refusal is muted, so that the eye goes to what is new.
-var ladderTones = map[any]string{
-	records.CellOK: "good", records.CellFail: "bad", records.CellUnsupported: "muted", records.CellIncomplete: "warn",
-	records.Clean: "good", records.Failed: "bad", records.Incomplete: "warn",
+// ladderTones mute a declared refusal, so that the eye goes to what is new.
+var ladderTones = map[any]tone{
+	records.CellOK: toneGood, records.CellFail: toneBad, records.CellUnsupported: toneMuted, records.CellIncomplete: toneWarn,
+	records.Clean: toneGood, records.Failed: toneBad, records.Incomplete: toneWarn,
 }
 
 // LadderHTML writes a ladder as one page that works offline.
 func LadderHTML(w io.Writer, l *records.Ladder) error {
-	var campaigns template.HTML
-	if table := ladderCampaigns(l); len(table.Rows) > 0 {
-		campaigns = table.html()
+	return page{Title: ladderHeading(l)}.write(w, "ladder", viewLadder(l, addresses{}))
+}
+
+type ladderView struct {
+	Title, Standing, Tally, Stamp, Part, Legend string
+
+	Tone      tone
+	Places    []string
+	Rows      []ladderRowView
+	Notes     []ladderNoteView
+	Campaigns *Table
+}
+
+type ladderRowView struct {
+	Model string
+	Cells []cellView
+}
+
+// A cellView without a status is a cell that was not picked.
+type cellView struct {
+	Place, Status, Figure, Address string
+	Tone                           tone
+}
+
+type ladderNoteView struct {
+	ladderNote
+	Anchor string
+	Tone   tone
+}
+
+func viewLadder(l *records.Ladder, at addresses) ladderView {
+	grid := gridOf(l)
+	view := ladderView{
+		Title: ladderTitle(l), Standing: ladderStanding(l), Tally: ladderTally(l), Stamp: ladderStamp(l), Part: ladderPart(l), Legend: ladderLegend(l),
+		Tone: ladderTones[wholeStatus(l)], Places: grid.Places, Campaigns: ladderCampaigns(l),
 	}
-	var body strings.Builder
-	err := template.Must(template.New("ladder").Funcs(template.FuncMap{
-		"text": Printable, "figure": cellFigure, "tone": func(status any) string { return ladderTones[status] },
-	}).Parse(ladderBody)).Execute(&body, map[string]any{
-		"Name": l.Name, "Status": l.Status(), "Tally": ladderTally(l), "Grid": gridOf(l), "Legend": ladderLegend(l),
-		"Notes": ladderNotes(l), "Campaigns": campaigns,
-	})
-	if err != nil {
-		return err
+	noted := map[*records.Cell]string{}
+	for _, note := range ladderNotes(l) {
+		shown := ladderNoteView{note, "note-" + fileName(note.Cells[0].Model+" on "+note.Cells[0].Place()), ladderTones[note.Status]}
+		if note.Status == records.CellOK {
+			shown.Tone = toneWarn
+		}
+		view.Notes = append(view.Notes, shown)
+		for _, cell := range note.Cells {
+			noted[cell] = "#" + shown.Anchor
+		}
 	}
-	return writePage(w, page{Title: "Ladder " + l.Name, Body: template.HTML(body.String())})
+	for _, row := range grid.Rows {
+		shown := ladderRowView{Model: row.Model}
+		for column, cell := range row.Cells {
+			if cell == nil {
+				shown.Cells = append(shown.Cells, cellView{Place: grid.Places[column]})
+				continue
+			}
+			// A cell leads to its campaign's page or else, within this one, to its note or its campaign's row.
+			address := noted[cell]
+			if cell.Entry != nil {
+				address = cmp.Or(at.campaign(cell.Entry.ID), address, "#"+fileName(cell.Entry.ID))
+			}
+			shown.Cells = append(shown.Cells, cellView{cell.Place(), string(cell.Status), cellFigure(cell), address, ladderTones[cell.Status]})
+		}
+		view.Rows = append(view.Rows, shown)
+	}
+	begun := slices.DeleteFunc(slices.Clone(l.Cells), func(cell records.Cell) bool { return cell.Entry == nil })
+	view.Campaigns.stacks = true
+	view.Campaigns.anchors = func(row int) string { return fileName(begun[row].Entry.ID) }
+	view.Campaigns.linkRows(func(row int) string { return at.campaign(begun[row].Entry.ID) }, "campaign")
+	return view
 }

@@ -10,22 +10,58 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// Markdown writes an entry for a pull request, with the verdict first. Several campaigns make one table, with each
-// one's own entry folded away under it.
+// Markdown writes an entry for a pull request, which always fits in a comment on GitHub. It opens with the three
+// answers and whatever failed, and folds the rest away. Several campaigns make one table, with each one's own entry
+// folded under it.
 func Markdown(w io.Writer, entries []*records.Entry) error {
-	if len(entries) == 1 {
-		return writeBlocks(w, markdownEntry(entries[0]))
-	}
-	var notes, folded []string
-	for i, label := range labels(entries) {
-		e := entries[i]
-		notes = append(notes, label+": "+lead(e))
-		for _, c := range notices(e) {
-			notes = append(notes, label+": "+c.Text)
+	return NewHistory(entries, nil).Markdown(w, entries)
+}
+
+// Markdown is [Markdown] with the steps of this history.
+func (h *History) Markdown(w io.Writer, entries []*records.Entry) error {
+	found := stepsIn(h.around(entries))
+	return writeFitting(w, func(r room) []string {
+		if len(entries) == 1 {
+			return append(r.entry(entries[0]), fold("History: "+countSteps(found), r.steps(found)))
 		}
-		folded = append(folded, fold(e.ID+": "+standing(e), markdownEntry(e)...))
+		return append([]string{"### " + h.headline(entries) + "\n", r.steps(found)}, r.several(entries)...)
+	})
+}
+
+// several gives what room there is to the campaigns that went wrong, and then to the newest.
+func (r room) several(entries []*records.Entry) []string {
+	kept := gravest(entries, r.rows)
+	var answers, folded []string
+	detailed := gravest(kept, r.entries)
+	for i, label := range labels(kept) {
+		e := kept[i]
+		if !slices.Contains(detailed, e) {
+			continue
+		}
+		answers = append(answers, label+": "+strings.TrimSpace(retraction(e)+" "+lead(e)))
+		folded = append(folded, fold(e.ID+": "+standing(e), r.entry(e)...))
 	}
-	return writeBlocks(w, append([]string{"### " + tally(entries) + "\n", overview(entries).markdown(), bullets(notes)}, folded...))
+	blocks := []string{r.table(overview(kept)), leftOut(len(entries)-len(kept), "row"), bullets(r.clipped(answers))}
+	if len(detailed) > mostAnswers {
+		blocks[2] = fold("The three answers of each", blocks[2])
+	}
+	return slices.Concat(blocks, folded, []string{leftOut(len(entries)-len(detailed), "campaign")})
+}
+
+// mostAnswers is how many campaigns' answers are shown unfolded.
+const mostAnswers = 8
+
+// gravest returns no more than most of the campaigns, in their order.
+func gravest(entries []*records.Entry, most int) []*records.Entry {
+	kept := map[*records.Entry]bool{}
+	for _, wentWrong := range []bool{true, false} {
+		for _, e := range slices.Backward(entries) {
+			if len(kept) < most && (toneOf(e) == toneBad) == wentWrong {
+				kept[e] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(e *records.Entry) bool { return !kept[e] })
 }
 
 // notices is a campaign's caveats, after its retraction if it has one.
@@ -36,34 +72,71 @@ func notices(e *records.Entry) []caveat {
 	return append([]caveat{{toneBad, retraction(e)}}, caveats(e)...)
 }
 
-func markdownEntry(e *records.Entry) []string {
-	blocks := []string{"### " + markdownText(standing(e)+" · "+fullTitle(e)) + "\n"}
+func (r room) entry(e *records.Entry) []string {
+	blocks := []string{"### " + markdownText(clip(campaignTitle(e), r.letters)) + "\n"}
 	if e.Superseded != nil {
-		blocks = append(blocks, "> **Do not use these figures.** "+markdownText(retraction(e))+"\n")
+		blocks = append(blocks, "> **Do not use these figures.** "+markdownText(clip(retraction(e), r.letters))+"\n")
 	} else {
-		blocks = append(blocks, markdownAnswers(e))
+		blocks = append(blocks, r.answers(e))
 	}
-	var notes []string
+	return slices.Concat(blocks, r.failures(e), r.evidence(e), []string{paragraph(clip(succession(e), r.letters))})
+}
+
+// answers is one paragraph with a line for each.
+func (r room) answers(e *records.Entry) string {
+	var all []string
+	for _, a := range answerLines(e) {
+		all = append(all, fmt.Sprintf("**%s:** %s", a.Label, markdownText(clip(a.Text, r.letters))))
+	}
+	return strings.Join(all, "\\\n") + "\n"
+}
+
+// failures shows the first place where tokens part, if they failed, and the last lines of an engine that crashed.
+func (r room) failures(e *records.Entry) (blocks []string) {
+	if all := partings(e); all != nil && e.Answers().Tokens == records.AnswerFailed {
+		blocks = r.parting(all[0])
+	}
+	for _, c := range crashes(e) {
+		blocks = append(blocks, paragraph(clip(c.Heading, r.letters)), r.fence("text", c.Lines))
+	}
+	return blocks
+}
+
+func (r room) evidence(e *records.Entry) []string {
+	var notes, tables, parted []string
 	for _, c := range caveats(e) {
 		notes = append(notes, c.Text)
 	}
-	blocks = append(blocks, bullets(notes))
-	for _, table := range figures(e) {
-		blocks = append(blocks, table.markdown())
+	for _, t := range figures(e) {
+		tables = append(tables, r.table(t))
 	}
-	blocks = append(blocks, factBullets(details(e)), factFence(sayings(e)))
-	for _, p := range partings(e) {
-		blocks = append(blocks, paragraph(p.Heading), factFence(p.Facts))
+	all := partings(e)
+	if e.Answers().Tokens == records.AnswerFailed {
+		all = all[min(1, len(all)):] // the first is not folded
 	}
+	for _, p := range all[:min(len(all), r.rows)] {
+		parted = append(parted, r.parting(p)...)
+	}
+	return []string{
+		fold(plural(len(notes), "note")+" on these answers", r.bullets(notes)),
+		fold(qualified("Figures", mark(e)), append(tables, r.facts(details(e)), r.quotes(sayings(e)))...),
+		fold("Where the arms part", append(parted, leftOut(len(all)-r.rows, "place"))...),
+		fold("Arms, recipe and the command to repeat it",
+			r.fence("sh", armLines(&e.Campaign)), r.facts(recipe(e)), r.command(repeatLines(&e.Campaign))),
+		fold(plural(len(e.Legs), "raw log")+" in the record", r.fence("text", logNames(e))),
+	}
+}
 
-	blocks = append(blocks, "**Arms**\n", markdownFence("sh", armLines(&e.Campaign)...), "**Recipe**\n", factBullets(recipe(e)))
-	if command := repeatLines(&e.Campaign); command != nil {
-		blocks = append(blocks, "**To repeat it**\n", markdownFence("sh", command...))
+func (r room) parting(p parting) []string {
+	return []string{paragraph(clip(p.Heading, r.letters)), r.quotes(p.Facts)}
+}
+
+func (r room) steps(all []step) string {
+	var items []string
+	for _, s := range all[:min(len(all), mostSteps)] {
+		items = append(items, fmt.Sprintf("%s, in %s: %s", s.heading(), s.series.Name(), strings.Join(s.remarks(), " ")))
 	}
-	if logs := logNames(e); len(logs) > 0 {
-		blocks = append(blocks, fold(plural(len(logs), "raw log")+" in the record", markdownFence("text", logs...)))
-	}
-	return append(blocks, paragraph(succession(e)))
+	return r.bullets(items)
 }
 
 func logNames(e *records.Entry) []string {
@@ -84,34 +157,13 @@ func bullets(items []string) string {
 	return text.String()
 }
 
-// markdownAnswers is one paragraph with a line for each answer.
-func markdownAnswers(e *records.Entry) string {
-	var text strings.Builder
-	for _, a := range answerLines(e) {
-		fmt.Fprintf(&text, "**%s:** %s\\\n", a.Label, markdownText(a.Text))
-	}
-	return strings.TrimSuffix(text.String(), "\\\n") + "\n"
-}
-
-func factBullets(facts []fact) string {
-	var items []string
-	for _, f := range facts {
-		items = append(items, f.Label+": "+f.Value)
-	}
-	return bullets(items)
-}
-
-// factFence is for what a model said, where every space counts.
-func factFence(facts []fact) string {
-	if len(facts) == 0 {
+// fold hides blocks behind a summary, and is "" if they are all empty.
+func fold(summary string, blocks ...string) string {
+	inside := joinBlocks(blocks)
+	if inside == "" {
 		return ""
 	}
-	return markdownFence("text", strings.Split(aligned(facts, ""), "\n")...)
-}
-
-// fold hides blocks behind a summary.
-func fold(summary string, blocks ...string) string {
-	return fmt.Sprintf("<details><summary>%s</summary>\n\n%s\n</details>\n", html.EscapeString(Printable(summary)), joinBlocks(blocks))
+	return fmt.Sprintf("<details><summary>%s</summary>\n\n%s\n</details>\n", html.EscapeString(Printable(summary)), inside)
 }
 
 // joinBlocks leaves a blank line between blocks, and leaves out those that are empty.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/capbench/capbench/records"
 )
@@ -12,15 +13,42 @@ import (
 func List(entries []*records.Entry) *Table {
 	t := &Table{Header: []string{"id", "verdict", "name", "model", "device", "host", "commit", "speed"}}
 	for _, e := range entries {
-		c, result := &e.Campaign, unknown
-		if h := e.Headline(); h != nil && h.Ratio != nil {
-			result = fmt.Sprintf("%.3f, %s (%s)", *h.Ratio, h.Speed, pairName(*h))
-		}
-		t.Add(e.ID, standing(e), c.Name, c.Model.Name, c.Device.Name, c.Host.Name, shortCommit(c.Git), result)
+		c := &e.Campaign
+		t.Add(e.ID, standing(e), c.Name, c.Model.Name, c.Device.Name, c.Host.Name, shortCommit(commitOf(e, "")), headlineFigure(e))
 	}
 	t.dropBlank("name", "commit")
 	return t
 }
+
+// headlineFigure is the ratio that answers whether capture is faster, with its verdict.
+func headlineFigure(e *records.Entry) string {
+	h := e.Headline()
+	if h == nil || h.Ratio == nil {
+		return unknown
+	}
+	return fmt.Sprintf("%.3f, %s (%s)", *h.Ratio, speedVerdict(e, *h), pairName(*h))
+}
+
+// speedVerdict never calls an arm faster in a campaign whose figures must not be used.
+func speedVerdict(e *records.Entry, c records.Comparison) string {
+	if !isSound(e) && c.Ratio != nil {
+		return "not to be used"
+	}
+	return string(c.Speed)
+}
+
+// toneVerdicts colours the verdicts of a table that has a row for each campaign.
+func (t *Table) toneVerdicts(entries []*records.Entry) *Table {
+	t.tones = func(row, column int) tone {
+		if t.Header[column] == "verdict" {
+			return toneOf(entries[row])
+		}
+		return ""
+	}
+	return t
+}
+
+func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // shortCommit marks a checkout that had changes with a plus.
 func shortCommit(git *records.Git) string {
@@ -64,11 +92,15 @@ func overview(entries []*records.Entry) *Table {
 		}
 		var tokens []string
 		for _, c := range headlineComparisons(e) {
-			row[2+len(arms)+slices.Index(pairs, pairName(c))] = qualified(shortRatio(c))
+			ratio, remark := shortRatio(c)
+			if !isSound(e) && c.Ratio != nil {
+				remark = mark(e)
+			}
+			row[2+len(arms)+slices.Index(pairs, pairName(c))] = qualified(ratio, remark)
 			tokens = append(tokens, string(c.Tokens))
 			row[last] = strings.Join(slices.Compact(slices.Clone(tokens)), ", ")
 		}
-		if t.Add(row...); e.Superseded != nil {
+		if t.Add(row...); !isSound(e) {
 			t.strikeLast()
 		}
 	}

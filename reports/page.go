@@ -1,8 +1,9 @@
 package reports
 
 import (
+	"bytes"
 	"crypto/sha256"
-	_ "embed" // the page must work offline, so it carries all that it needs
+	"embed" // a page must work offline, so it carries all that it needs
 	"encoding/base64"
 	"html/template"
 	"io"
@@ -10,85 +11,70 @@ import (
 	"sync"
 )
 
-var (
-	//go:embed assets/page.html
-	pageTemplate string
-	//go:embed assets/report.html
-	reportTemplate string
-	//go:embed assets/page.css
-	pageStyle string
-	//go:embed assets/charts.js
-	chartScript string
-	//go:embed assets/echarts/echarts.common.min.js
-	echartsScript string
-)
+//go:embed assets
+var assets embed.FS
+
+// The assets that a page needs. A site has each once, and a page that stands alone has them inside.
+const styleSheet = "assets/page.css"
+
+var chartScripts = []string{"assets/echarts/echarts.common.min.js", "assets/charts.js"}
+
+// signature is on every page, so that a site knows its own files.
+const signature = "Made by capbench."
 
 // A page is one HTML file that works offline, in light and dark.
 type page struct {
 	Title  string
-	Body   template.HTML
-	Charts bool // the body has charts, so the page carries ECharts
+	Charts bool // it has charts, and so needs the scripts
+	Trail  []link
+	at     addresses
 }
 
 // templates are parsed on first use, since every leg of a built-in arm starts this program.
 var templates = sync.OnceValue(func() *template.Template {
-	helpers := template.FuncMap{"text": Printable, "table": (*Table).html}
-	return template.Must(template.New("page").Funcs(helpers).Parse(pageTemplate + reportTemplate))
+	helpers := template.FuncMap{"text": Printable, "table": (*Table).html, "links": linksHTML, "facts": factsHTML, "heading": headingHTML}
+	return template.Must(template.New("").Funcs(helpers).ParseFS(assets, "assets/*.html"))
 })
 
-// writePage names the page's scripts in its security policy, so that nothing else can run or be fetched.
-func writePage(w io.Writer, p page) error {
-	var scripts []template.JS
-	policy := "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-	if p.Charts {
-		policy += "; script-src"
-		for _, script := range []string{echartsScript, chartScript} {
-			script = strings.ReplaceAll(script, "\r\n", "\n") // as a browser does before it hashes
-			sum := sha256.Sum256([]byte(script))
-			policy += " 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-			scripts = append(scripts, template.JS(script))
-		}
-	}
-	return templates().Execute(w, struct {
-		page
-		Policy  string
-		Style   template.CSS
-		Scripts []template.JS
-	}{p, policy, template.CSS(pageStyle), scripts})
+func asset(name string) string {
+	text, _ := assets.ReadFile(name)                      // it is embedded
+	return strings.ReplaceAll(string(text), "\r\n", "\n") // as a browser does before it hashes a script
 }
 
-// html returns the table in a box that scrolls sideways on a narrow screen.
-func (t *Table) html() template.HTML {
-	var out strings.Builder
-	row := func(tag string, cells []string, struck bool) {
-		if struck {
-			out.WriteString(`<tr class="retracted">`)
-		} else {
-			out.WriteString("<tr>")
-		}
-		for column, cell := range cells {
-			class, text := "", template.HTMLEscapeString(Printable(cell))
-			if t.IsRight(column) {
-				class = ` class="number"`
-			}
-			switch {
-			case len(cell) > 60 && strings.Contains(cell, " "):
-				class = ` class="prose"`
-			case len(cell) > 30 && strings.Contains(cell, ", "):
-				text = strings.ReplaceAll(text, ", ", ", <wbr>")
-			default:
-				text = strings.Replace(text, " (", " <wbr>(", 1) // a remark may drop to a line of its own
-			}
-			out.WriteString("<" + tag + class + ">" + text + "</" + tag + ">")
-		}
-		out.WriteString("</tr>\n")
+// write fills the page with the named template. Its security policy lets nothing else run or be fetched.
+func (p page) write(w io.Writer, name string, view any) error {
+	var body bytes.Buffer
+	if err := templates().ExecuteTemplate(&body, name, view); err != nil {
+		return err
 	}
-	out.WriteString(`<div class="table" tabindex="0"><table><thead>`)
-	row("th", t.Header, false)
-	out.WriteString("</thead><tbody>\n")
-	for i, cells := range t.Rows {
-		row("td", cells, t.isStruck(i))
+	frame := struct {
+		page
+		Body, Signature template.HTML
+		Policy          string
+		Style           template.CSS
+		Scripts         []template.JS
+		StyleAddress    string
+		ScriptAddresses []string
+	}{page: p, Body: template.HTML(body.String()), Signature: signature, Policy: "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
+	if p.at.site != nil {
+		frame.StyleAddress = p.at.root + styleSheet
+		frame.Policy += " 'self' file:"
+	} else {
+		frame.Style = template.CSS(asset(styleSheet))
 	}
-	out.WriteString("</tbody></table></div>")
-	return template.HTML(out.String())
+	switch {
+	case p.Charts && p.at.site != nil:
+		frame.Policy += "; script-src 'self' file:"
+		for _, name := range chartScripts {
+			frame.ScriptAddresses = append(frame.ScriptAddresses, p.at.root+name)
+		}
+	case p.Charts:
+		frame.Policy += "; script-src"
+		for _, name := range chartScripts {
+			sum := sha256.Sum256([]byte(asset(name)))
+			frame.Policy += " 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+			frame.Scripts = append(frame.Scripts, template.JS(asset(name)))
+		}
+	}
+	return templates().ExecuteTemplate(w, "page.html", frame)
 }

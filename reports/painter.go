@@ -14,7 +14,12 @@ import (
 type painter struct {
 	*records.Entry
 	arms []string // of the whole page, so that an arm keeps its colour
+	at   addresses
+	logs map[string]bool // the names of those that the site has
 }
+
+// short is an arm's label where there is room for only so many letters.
+func (p painter) short(arm string, most int) string { return shortened(p.arms, most)[arm] }
 
 // look greys out a campaign whose figures must not be used.
 func (p painter) look(arm string) legendItem {
@@ -28,8 +33,13 @@ func (p painter) look(arm string) legendItem {
 // titled keeps a campaign's failure with its chart, which may be cut out and shown alone.
 func (p painter) titled(title string) string { return qualified(title, mark(p.Entry)) }
 
-func legTip(arm string, leg records.LegSpeed) []string {
-	return []string{arm, rate(&leg.TokensPerSecond) + " tok/s", fmt.Sprintf("leg %d, in triple %d", leg.Leg, leg.Triple)}
+// legPoint leads to the leg's row.
+func (p painter) legPoint(x, y any, arm string, leg records.LegSpeed) opts.ScatterData {
+	tip := []string{arm, rate(&leg.TokensPerSecond) + " tok/s", fmt.Sprintf("leg %d, in triple %d", leg.Leg, leg.Triple), commitTip(p.Entry, arm)}
+	if len(p.Legs) == 0 {
+		return point(x, y, tip...)
+	}
+	return linked(point(x, y, tip...), p.section(legSection(leg.Leg)))
 }
 
 func (p painter) speeds() *chart {
@@ -41,11 +51,11 @@ func (p painter) speeds() *chart {
 			continue
 		}
 		for i, leg := range arm.Legs {
-			legs = append(legs, point(leg.TokensPerSecond, float64(len(rows))+0.28*spread(i, len(arm.Legs)), legTip(arm.Name, leg)...))
+			legs = append(legs, p.legPoint(leg.TokensPerSecond, float64(len(rows))+0.28*spread(i, len(arm.Legs)), arm.Name, leg))
 		}
 		speed := qualified(rate(arm.TokensPerSecond)+" tok/s", arm.Timing)
-		rows = append(rows, clip(arm.Name, 24)+": "+speed)
-		bars = append(bars, bar(*arm.TokensPerSecond, p.look(arm.Name).Colour, arm.Name, speed, "the median of "+plural(len(arm.Legs), "leg")))
+		rows = append(rows, p.short(arm.Name, 24)+": "+speed)
+		bars = append(bars, bar(*arm.TokensPerSecond, p.look(arm.Name).Colour, arm.Name, speed, "the median of "+plural(len(arm.Legs), "leg"), commitTip(p.Entry, arm.Name)))
 	}
 	if rows == nil {
 		return nil
@@ -61,7 +71,7 @@ func (p painter) ratios() *chart {
 	comparisons := slices.DeleteFunc(slices.Clone(verdictOf(p.Entry).Comparisons), func(c records.Comparison) bool { return c.Ratio == nil })
 	widest := 1.0
 	for _, c := range comparisons {
-		rows = append(rows, clip(c.Arm, 16)+" ÷ "+clip(c.Baseline, 16)+": "+qualified(shortRatio(c)))
+		rows = append(rows, p.short(c.Arm, 16)+" ÷ "+p.short(c.Baseline, 16)+": "+qualified(shortRatio(c)))
 		widest = max(widest, *c.Ratio)
 	}
 	if rows == nil {
@@ -80,8 +90,8 @@ func (p painter) ratios() *chart {
 			// Two triples can give a bound so far out that nothing else would be seen. The label has it.
 			c.addLine(opts.LineStyle{Color: look.Colour, Width: 4}, []opts.ScatterData{point(*pair.Low, row), point(min(*pair.High, 5*widest), row)}, onRows)
 		}
-		tip := []string{pairName(pair), formatted("%.3f", pair.Ratio) + ": " + string(pair.Speed), "95% interval " + interval(pair)}
-		c.addPoints(legendItem{Colour: look.Colour, Shape: shapes[0]}, 11, []opts.ScatterData{point(*pair.Ratio, row, tip...)}, onRows)
+		tip := []string{pairName(pair), formatted("%.3f", pair.Ratio) + ": " + speedVerdict(p.Entry, pair), "95% interval " + interval(pair), commitTip(p.Entry, pair.Arm)}
+		c.addPoints(legendItem{Colour: look.Colour, Shape: shapes[0]}, 11, []opts.ScatterData{linked(point(*pair.Ratio, row, tip...), p.section("figures"))}, onRows)
 	}
 	return c
 }
@@ -108,7 +118,7 @@ func (p painter) drift() *chart {
 		var points []opts.ScatterData
 		for _, leg := range arm.Legs {
 			place, _ := slices.BinarySearch(order, leg.Leg)
-			points = append(points, point(place, 100*(leg.TokensPerSecond / *arm.TokensPerSecond - 1), legTip(arm.Name, leg)...))
+			points = append(points, p.legPoint(place, 100*(leg.TokensPerSecond / *arm.TokensPerSecond - 1), arm.Name, leg))
 		}
 		look := p.look(arm.Name)
 		c.addLine(opts.LineStyle{Color: look.Colour, Width: 1.5, Opacity: opts.Float(0.6)}, points)
@@ -134,7 +144,7 @@ func (p painter) partings() *chart {
 			}
 		}
 		where := fmt.Sprintf("%s at step %d", d.Verdict, d.Step)
-		rows = append(rows, clip(pair.Arm, 16)+", "+clip(pair.Baseline, 16)+": "+where)
+		rows = append(rows, p.short(pair.Arm, 16)+", "+p.short(pair.Baseline, 16)+": "+where)
 		same = append(same, bar(d.Step, "void", "both said", d.Before))
 		rest = append(rest, bar(length-d.Step, "arm5", where, d.Sides[0].Arm+": "+d.Sides[0].After, d.Sides[1].Arm+": "+d.Sides[1].After))
 	}

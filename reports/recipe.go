@@ -21,8 +21,12 @@ func recipe(e *records.Entry) []fact {
 		}
 	}
 	if w := c.TimedWorkload(); w != nil {
-		for _, prompt := range w.Prompts {
+		const most = 10
+		for _, prompt := range w.Prompts[:min(len(w.Prompts), most)] {
 			add("prompt", wholePrompt(prompt))
+		}
+		if len(w.Prompts) > most {
+			add("in the record", plural(len(w.Prompts)-most, "further prompt"))
 		}
 	}
 	add("order", describeOrder(e))
@@ -42,7 +46,7 @@ func recipe(e *records.Entry) []fact {
 	add("weights' sha256", c.Model.Digest)
 	add("host", fmt.Sprintf("%s (%s, %s)", c.Host.Name, c.Host.Platform, plural(c.Host.Cores, "core")))
 	add("commit", describeCommit(c.Git))
-	add("campaign", fmt.Sprintf("%s, started %s by capbench %s", e.ID, c.Started.UTC().Format("2006-01-02 15:04 UTC"), c.Version))
+	add("campaign", fmt.Sprintf("%s, started %s by capbench %s", e.ID, date(c.Started), c.Version))
 	return facts
 }
 
@@ -132,7 +136,7 @@ func armTraits(arm records.Arm) (traits []string) {
 // armSources says which program an arm is, and how its results are read.
 func armSources(arm records.Arm) []fact {
 	facts := []fact{{"version", arm.Version}, {"executable's sha256", arm.Digest}, {"script's sha256", arm.ScriptDigest}, {"no witness", arm.NoWitness}}
-	facts = append(facts, fact{"commit", describeCommit(arm.Git)})
+	facts = append(facts, fact{"revision", arm.Revision}, fact{"commit", describeCommit(arm.Git)}, fact{"built by", ShellLine(arm.Build...)})
 	facts = append(facts, describeFiles(arm)...)
 	if arm.Server != nil {
 		facts = append(facts, fact{"server", compactJSON(arm.Server)})

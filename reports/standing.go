@@ -3,6 +3,7 @@ package reports
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/capbench/capbench/records"
@@ -83,9 +84,10 @@ func checksWith(v *records.Verdict, outcomes ...records.Outcome) []records.Check
 type tone string
 
 const (
-	toneGood tone = "good"
-	toneWarn tone = "warn"
-	toneBad  tone = "bad"
+	toneGood  tone = "good"
+	toneWarn  tone = "warn"
+	toneBad   tone = "bad"
+	toneMuted tone = "muted"
 )
 
 func toneOf(e *records.Entry) tone {
@@ -120,9 +122,9 @@ func caveats(e *records.Entry) []caveat {
 	}
 	for _, check := range checks {
 		shade := cmp.Or(map[records.Outcome]tone{records.Fail: toneBad, records.Pass: toneGood}[check.Outcome], toneWarn)
-		all = append(all, caveat{shade, fmt.Sprintf("%s %s: %s", strings.ToUpper(string(check.Outcome)), subject(check), check.Detail)})
+		all = append(all, caveat{shade, fmt.Sprintf("%s %s: %s", strings.ToUpper(string(check.Outcome)), subject(check), detailOf(check))})
 	}
-	if r := e.Ruling; r != nil && !r.Paired {
+	if r := e.Ruling; r != nil && r.Against != "" && !r.Paired {
 		const unpaired = "The comparison with %s is not paired: whatever else changed between the two campaigns is in its ratios too."
 		all = append(all, caveat{toneWarn, strings.Join(append([]string{fmt.Sprintf(unpaired, r.Against)}, r.Notes...), " ")})
 	}
@@ -135,6 +137,18 @@ func caveats(e *records.Entry) []caveat {
 		all = append(all, caveat{toneWarn, "Warning: " + warning})
 	}
 	return all
+}
+
+// demandedMatch is how a check of tokens ends in the record, where it reads as if the tokens had matched.
+var demandedMatch = regexp.MustCompile(` \(match: (identical|near-tie)\)`)
+
+func detailOf(check records.Check) string {
+	return demandedMatch.ReplaceAllStringFunc(check.Detail, func(found string) string {
+		if strings.Contains(found, string(records.MatchNearTie)) {
+			return ", where the arms may part only at near-ties"
+		}
+		return ", where the arms must not differ at all"
+	})
 }
 
 func subject(check records.Check) string {
@@ -151,7 +165,7 @@ func subject(check records.Check) string {
 func againstFirst(e *records.Entry, arm string) *records.Comparison {
 	v := verdictOf(e)
 	for i, c := range v.Comparisons {
-		if c.Arm == arm && c.Baseline == v.Arms[0].Name {
+		if len(v.Arms) > 0 && c.Arm == arm && c.Baseline == v.Arms[0].Name {
 			return &v.Comparisons[i]
 		}
 	}

@@ -17,12 +17,14 @@ const (
 	svgMargin = 20.0
 	rowHeight = 34.0
 
-	widestName  = 150.0
 	speedColumn = 72.0
 	limitColumn = 64.0
 	ratioColumn = 76.0
 	boundColumn = 100.0
 )
+
+// longestName is how many letters of an arm's name the picture has room for.
+const longestName = 20
 
 // svgStyle gives the picture a ground of its own. It then stays readable where a site's theme is not the one that
 // the browser tells an image about.
@@ -40,8 +42,9 @@ text.good{fill:#5fdcb4}rect.good{fill:#0f2f28}text.warn{fill:#ecc95c}rect.warn{f
 // dot for each leg.
 func SVG(w io.Writer, entries []*records.Entry) error {
 	p := &picture{arms: armNames(entries)}
+	p.labels = shortened(p.arms, longestName)
 	for _, arm := range p.arms {
-		p.barStart = max(p.barStart, svgMargin+min(textWidth(arm, 14), widestName)+12)
+		p.barStart = max(p.barStart, svgMargin+textWidth(p.labels[arm], 14)+12)
 	}
 	var description []string
 	for i, e := range entries {
@@ -69,6 +72,7 @@ func SVG(w io.Writer, entries []*records.Entry) error {
 type picture struct {
 	canvas
 	arms     []string // of every panel, so that an arm keeps its colour
+	labels   map[string]string
 	barStart float64
 }
 
@@ -120,17 +124,23 @@ func subtitle(e *records.Entry) string {
 	if w := c.TimedWorkload(); w != nil {
 		parts = append(parts, fmt.Sprintf("%s × %d tokens", plural(len(w.Prompts), "prompt"), w.MaxTokens))
 	}
-	parts = append(parts, e.ID)
+	parts = append(parts, commitTip(e, ""), e.ID)
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 
-// findings has what the bars leave out of each arm's speed.
+// findings has what the bars leave out of each arm.
 func findings(e *records.Entry) string {
-	var parts []string
+	var parts, counts []string
 	for _, arm := range verdictOf(e).Arms {
+		if count := replays(arm); count != "unknown" {
+			counts = append(counts, arm.Name+" "+count)
+		}
 		if arm.Timing != "" {
 			parts = append(parts, fmt.Sprintf("Timing of %s: %s.", arm.Name, arm.Timing))
 		}
+	}
+	if counts != nil {
+		parts = append(parts, "Replays a leg: "+strings.Join(counts, ", ")+".")
 	}
 	return strings.Join(parts, " ")
 }
@@ -162,7 +172,8 @@ func (p *picture) bars(e *records.Entry) {
 	x := func(speed float64) float64 { return p.barStart + (speedEnd-speedColumn-p.barStart)*min(speed/top, 1) }
 
 	figure, aside := "strong", "muted"
-	if e.Superseded != nil {
+	if !isSound(e) {
+		p.text("bad strong", svgMargin, p.y, 12, mark(e)+": do not use these figures")
 		figure, aside = "struck", "struck"
 	}
 	p.y += 4
@@ -171,7 +182,7 @@ func (p *picture) bars(e *records.Entry) {
 		if !isSound(e) {
 			colour = "void"
 		}
-		p.text("", svgMargin, middle+5, 14, fit(arm.Name, 14, widestName))
+		p.text("", svgMargin, middle+5, 14, p.labels[arm.Name])
 		if arm.TokensPerSecond != nil && top > 0 {
 			p.printf(`<rect class="bar %s" x="%.1f" y="%g" width="%.1f" height="24" rx="3"/>`, colour, p.barStart, middle-12, x(*arm.TokensPerSecond)-p.barStart)
 		}

@@ -13,7 +13,13 @@ type Table struct {
 	Right  []int // the columns that hold numbers
 	Rows   [][]string
 
-	struck []int // the rows whose figures were withdrawn or superseded
+	struck []int // the rows whose figures must not be used
+
+	// These are for a page, and may be nil. anchors gives each row's id.
+	addresses func(row, column int) string
+	tones     func(row, column int) tone
+	anchors   func(row int) string
+	stacks    bool // on a phone, each row becomes a block
 }
 
 // Add appends a row.
@@ -40,6 +46,17 @@ func (t *Table) dropBlank(headings ...string) {
 			}
 		}
 	}
+}
+
+// linkRows makes each row's cells under the headings lead to the row's address.
+func (t *Table) linkRows(address func(row int) string, headings ...string) *Table {
+	t.addresses = func(row, column int) string {
+		if slices.Contains(headings, t.Header[column]) {
+			return address(row)
+		}
+		return ""
+	}
+	return t
 }
 
 // strikeLast marks the last row's figures as no longer in use.

@@ -16,11 +16,15 @@ func figures(e *records.Entry) []*Table {
 	if e.Campaign.Mode == records.Compare {
 		tables = []*Table{batteryTable(e), tokenTable(e), bucketTable(e), passedTable(e)}
 	}
+	var void []*Table
 	if e.Superseded != nil {
-		for _, t := range tables {
-			for row := range t.Rows {
-				t.struck = append(t.struck, row)
-			}
+		void = tables
+	} else if !isSound(e) && e.Campaign.Mode != records.Compare {
+		void = tables[1:] // the ratios: each arm's own figures may be the evidence
+	}
+	for _, t := range void {
+		for row := range t.Rows {
+			t.struck = append(t.struck, row)
 		}
 	}
 	return slices.DeleteFunc(tables, func(t *Table) bool { return len(t.Rows) == 0 })
@@ -79,7 +83,7 @@ func earlierTable(e *records.Entry) *Table {
 func comparisonTable(e *records.Entry) *Table {
 	t := &Table{Header: []string{"comparison", "ratio", "95% interval", "speed", "tokens"}, Right: []int{1, 2}}
 	for _, c := range verdictOf(e).Comparisons {
-		t.Add(pairName(c), formatted("%.3f", c.Ratio), interval(c), string(c.Speed), tokenVerdict(c))
+		t.Add(pairName(c), formatted("%.3f", c.Ratio), interval(c), speedVerdict(e, c), tokenVerdict(c))
 	}
 	return t
 }

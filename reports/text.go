@@ -27,14 +27,23 @@ func textBlocks(e *records.Entry) []string {
 	for _, a := range answerLines(e) {
 		answers = append(answers, fmt.Sprintf("%-7s %s", a.Label+":", a.Text))
 	}
-	blocks := []string{heading, lines(answers...), aligned(setting(e), "")}
+	blocks := []string{heading, lines(answers...)}
+	for _, c := range crashes(e) {
+		blocks = append(blocks, lines(c.Heading)+indented(c.Text()))
+	}
+	var parted []string
+	for _, p := range partings(e) {
+		parted = append(parted, lines(p.Heading)+aligned(p.Facts, "  "))
+	}
+	if e.Answers().Tokens == records.AnswerFailed { // then that is what the reader came for
+		blocks, parted = append(blocks, parted...), nil
+	}
+	blocks = append(blocks, aligned(setting(e), ""))
 	for _, table := range figures(e) {
 		blocks = append(blocks, table.String())
 	}
 	blocks = append(blocks, aligned(details(e), ""), aligned(sayings(e), ""))
-	for _, p := range partings(e) {
-		blocks = append(blocks, lines(p.Heading)+aligned(p.Facts, "  "))
-	}
+	blocks = append(blocks, parted...)
 	var notes []string
 	for _, c := range caveats(e) {
 		notes = append(notes, c.Text)
@@ -77,6 +86,10 @@ func lines(all ...string) string {
 		}
 	}
 	return text.String()
+}
+
+func indented(text string) string {
+	return strings.TrimSuffix("  "+strings.ReplaceAll(text, "\n", "\n  "), "  ")
 }
 
 func aligned(facts []fact, indent string) string {

@@ -139,7 +139,7 @@ func (h *hunt) runPair(ctx context.Context, c campaign.Campaign) (*records.Entry
 	if err != nil {
 		return nil, err
 	}
-	env.Command = append(env.Command, h.settings.variablesAsFlags()...)
+	env.Command = h.settings.withVariables(env.Command)
 	c.Record, h.began = h.record, time.Now()
 	return c.Run(ctx, env)
 }

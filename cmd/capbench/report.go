@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"fmt"
-	"io"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,97 +12,152 @@ import (
 
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/sys/atomicfile"
+	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
 
-// An exporter writes the campaigns that were picked from a record.
-type exporter func(w io.Writer, picked, record []*records.Entry) error
-
-func ofPicked(write func(io.Writer, []*records.Entry) error) exporter {
-	return func(w io.Writer, picked, _ []*records.Entry) error { return write(w, picked) }
+// A reportCall is what report was asked for.
+type reportCall struct {
+	*app
+	dir    string
+	names  []string
+	all    bool
+	wanted *filter
+	asked  campaign.Thresholds
 }
-
-var exporters = map[string]exporter{
-	"text": ofPicked(reports.Text), "md": ofPicked(reports.Markdown), "html": reports.HTML, "svg": ofPicked(reports.SVG),
-	"json": ofPicked(reports.JSON), "csv": ofPicked(reports.CSV), "benchstat": ofPicked(reports.Benchstat), "action": ofPicked(reports.Action),
-}
-
-const formatNames = "text, md, html, svg, json, csv, benchstat or action"
 
 func (a *app) reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report [ID]...",
-		Short: "Turn campaigns into Markdown, a page, a picture or data: the latest run's, those named, or those that filters pick",
+		Short: "Turn campaigns into Markdown, a site, a page, a picture or data: the latest run's, those named, or those that filters pick",
 		Example: "  capbench report --format md\n" +
+			"  capbench report --format site --out public\n" +
 			"  capbench report --last 3 --out speed.svg\n" +
 			"  capbench report --all --format csv\n" +
 			"  capbench report --against last --max-regression 2%",
 	}
-	format := command.Flags().String("format", "", "the `FORMAT`: "+formatNames+" (default: by the ending of --out, or text)")
-	out := command.Flags().String("out", "", "write to the file at `PATH`, not to stdout")
+	formats := command.Flags().StringArray("format", nil, "the `FORMAT`: "+formatNames+" (default: by the ending of --out, or text)")
+	paths := command.Flags().StringArray("out", nil, "write to the file, or for a site the folder, at `PATH`; may be repeated")
 	s := newSettings(command, "record", "min_speedup", "max_regression", "against")
-	all := command.Flags().Bool("all", false, "report every campaign")
-	wanted := newFilter(command)
+	call := reportCall{app: a}
+	command.Flags().BoolVar(&call.all, "all", false, "report every campaign, as a site does unless some are picked")
+	call.wanted = newFilter(command)
 	command.RunE = func(_ *cobra.Command, names []string) error {
-		export, err := exporterFor(*format, *out)
+		all, err := destinations(*formats, *paths)
 		if err != nil {
 			return err
 		}
-		dir := s.recordDir()
-		picked, record, err := a.loadPicked(dir, func(record []*records.Entry) ([]*records.Entry, error) {
-			return a.pickCampaigns(record, names, *all, wanted, dir)
-		})
-		if err != nil {
-			return err
-		}
-		asked := campaign.Thresholds{MinSpeedup: s.text("min_speedup"), MaxRegression: s.text("max_regression"), Against: s.text("against")}
-		for _, entry := range picked {
-			g, err := asked.Gate(entry, record, dir)
-			if err != nil {
+		call.dir, call.names = s.recordDir(), names
+		call.asked = campaign.Thresholds{MinSpeedup: s.text("min_speedup"), MaxRegression: s.text("max_regression"), Against: s.text("against")}
+		var files []destination
+		var ruled []*records.Entry
+		for _, d := range all {
+			if d.format != siteFormat {
+				files = append(files, d)
+			} else if ruled, err = call.writeSite(command.Context(), d.path); err != nil {
 				return err
 			}
-			entry.Ruling = g.Rule(entry)
 		}
-		var report bytes.Buffer
-		if err := export(&report, picked, record); err != nil {
-			return err
+		if files != nil {
+			if ruled, err = call.writeFiles(command.Context(), files); err != nil {
+				return err
+			}
 		}
-		return cmp.Or(a.deliver(report.Bytes(), *out, dir), a.rulingError(picked))
+		return a.rulingError(ruled)
 	}
 	return command
 }
 
-func exporterFor(format, out string) (exporter, error) {
-	name := strings.ToLower(strings.TrimSpace(cmp.Or(format, strings.TrimPrefix(filepath.Ext(out), "."), "text")))
-	name = cmp.Or(map[string]string{"markdown": "md", "htm": "html", "txt": "text"}[name], name)
-	switch export := exporters[name]; {
-	case export != nil:
-		return export, nil
-	case format == "":
-		return nil, problem.BadInput("the ending of --out %s names no format: give --format %s", out, formatNames)
+func (call reportCall) writeFiles(ctx context.Context, files []destination) ([]*records.Entry, error) {
+	picked, record, err := call.loadPicked(call.dir, call.pick)
+	if err != nil {
+		return nil, err
 	}
-	return nil, problem.BadInput("--format is %.60q: did you mean %s? Give %s", format, problem.Nearest(name, slices.Sorted(maps.Keys(exporters))), formatNames)
+	if err := call.rule(picked, record); err != nil {
+		return nil, err
+	}
+	history := reports.NewHistory(record, call.ancestry(ctx))
+	for _, d := range files {
+		if err := call.deliver(d, history, picked, call.dir); err != nil {
+			return nil, err
+		}
+	}
+	return picked, nil
 }
 
-func (a *app) pickCampaigns(record []*records.Entry, names []string, all bool, wanted *filter, dir string) ([]*records.Entry, error) {
-	if !all && !wanted.isSet() {
-		if len(names) > 0 || len(record) == 0 {
-			return findCampaigns(record, names, dir)
+func (call reportCall) writeSite(ctx context.Context, out string) ([]*records.Entry, error) {
+	record, err := call.listRecord(call.dir)
+	if err != nil {
+		return nil, err
+	}
+	picked := record // a ladder whose cells were all refused leaves none, and still has a page
+	if len(call.names) > 0 || call.wanted.isSet() {
+		if picked, err = call.pick(record); err != nil {
+			return nil, err
+		}
+		picked = slices.DeleteFunc(slices.Clone(record), func(e *records.Entry) bool { return !slices.Contains(picked, e) })
+	}
+	if err := call.rule(picked, record); err != nil {
+		return nil, err
+	}
+	if err := reports.NewHistory(picked, call.ancestry(ctx)).Site(ctx, out, call.dir); err != nil {
+		return nil, fmt.Errorf("--out: %w", err)
+	}
+	call.note("Open " + filepath.Join(out, "index.html"))
+	return picked, nil
+}
+
+// ancestry asks the checkouts that hold the working folder and the record.
+func (call reportCall) ancestry(ctx context.Context) reports.Ancestry {
+	return func(commits []string) []string {
+		here := revision.InOrder(ctx, "", commits)
+		if len(here) == len(commits) {
+			return here
+		}
+		return slices.MaxFunc([][]string{here, revision.InOrder(ctx, call.dir, commits)}, func(a, b []string) int { return len(a) - len(b) })
+	}
+}
+
+// rule holds each campaign to the thresholds. Among several, one that has nothing to be set against goes unchecked,
+// as the first of a record must. That is an error only if it is so for all of them.
+func (call reportCall) rule(picked, record []*records.Entry) (firstErr error) {
+	ruled := false
+	for _, entry := range picked {
+		g, err := call.asked.Gate(entry, record, call.dir)
+		if err == nil {
+			entry.Ruling, ruled = g.Rule(entry), true
+			continue
+		}
+		firstErr = cmp.Or(firstErr, err)
+		if entry.Ruling = g.Rule(entry); entry.Ruling == nil || entry.Status() == records.Clean && entry.Superseded == nil {
+			why := records.Check{Gate: records.GateAgainst, Outcome: records.Unchecked, Detail: problem.Cause(err)}
+			entry.Ruling = &records.Ruling{Outcome: records.Unchecked, Ratios: []records.Ratio{}, Checks: []records.Check{why}}
+		}
+	}
+	if ruled {
+		return nil
+	}
+	return firstErr
+}
+
+func (call reportCall) pick(record []*records.Entry) ([]*records.Entry, error) {
+	if !call.all && !call.wanted.isSet() {
+		if len(call.names) > 0 || len(record) == 0 {
+			return findCampaigns(record, call.names, call.dir)
 		}
 		picked := latestRun(record)
 		if len(picked) < len(record) {
-			a.note(fmt.Sprintf("Reporting the latest %d of %d campaigns. For others, name them, or give --last N or --all.", len(picked), len(record)))
+			call.note(fmt.Sprintf("Reporting the latest %d of %d campaigns. For others, name them, or give --last N or --all.", len(picked), len(record)))
 		}
 		return picked, nil
 	}
-	if len(names) > 0 {
+	if len(call.names) > 0 {
 		return nil, problem.BadInput("both ids and filters pick campaigns: give one or the other")
 	}
-	picked, err := wanted.apply(record)
+	picked, err := call.wanted.apply(record)
 	if err == nil && len(picked) == 0 {
-		err = problem.BadInput("no campaign in %s is picked: see capbench record list", dir)
+		err = problem.BadInput("no campaign in %s is picked: see capbench record list", call.dir)
 	}
 	return picked, err
 }
@@ -116,27 +168,6 @@ func latestRun(record []*records.Entry) []*records.Entry {
 	return slices.DeleteFunc(slices.Clone(record), func(e *records.Entry) bool {
 		return e != last && (e.Campaign.Case == nil || last.Campaign.Case == nil || e.Campaign.Case.Series != last.Campaign.Case.Series)
 	})
-}
-
-// deliver replaces a file only with a whole report, and never the record in dir.
-func (a *app) deliver(report []byte, out, dir string) (err error) {
-	if out == "" || out == "-" {
-		_, err := a.stdout.Write(report)
-		return err
-	}
-	target, _ := os.Stat(out)
-	if source, _ := os.Stat(filepath.Join(dir, records.FileName)); os.SameFile(target, source) {
-		return problem.BadInput("--out %s is the record itself: choose another file", out)
-	}
-	if info, statErr := os.Lstat(out); statErr == nil && !info.Mode().IsRegular() {
-		err = os.WriteFile(out, report, 0o666) // a link, a pipe or /dev/stdout must stay what it is
-	} else {
-		err = atomicfile.WriteBytes(out, report)
-	}
-	if err != nil {
-		return problem.BadInput("--out: %w: choose a file that you can write", err)
-	}
-	return nil
 }
 
 // rulingError also says what failed on stderr, since the report may have gone to a file.

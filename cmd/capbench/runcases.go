@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/capbench/capbench/campaign"
@@ -40,6 +41,9 @@ func (a *app) runCampaigns(ctx context.Context, call invocation) error {
 	if err != nil {
 		return err
 	}
+	if !slices.Contains([]string{"text", "md", "json"}, call.format()) {
+		return problem.BadInput("--format is %.60q: give text, md or json, and for the others see capbench report", call.text("format"))
+	}
 	hasCases := campaigns[0].Label != ""
 	if err := call.checkCases(len(campaigns), hasCases); err != nil {
 		return err
@@ -66,7 +70,7 @@ func (a *app) runCampaigns(ctx context.Context, call invocation) error {
 		}
 	}
 	if call.isDryRun() {
-		return a.printDryRun(cases, call.isOn("json"), hasCases)
+		return a.printDryRun(cases, call.format() == "json", hasCases)
 	}
 	if call.dump != "" {
 		if err := os.MkdirAll(call.dump, 0o777); err != nil {
@@ -81,7 +85,7 @@ func (a *app) prepareCase(ctx context.Context, call invocation, c campaign.Campa
 	if err != nil {
 		return ready, err
 	}
-	env.Command, env.DryRun = append(env.Command, call.variablesAsFlags()...), call.isDryRun()
+	env.Command, env.DryRun = call.withVariables(env.Command), call.isDryRun()
 	if call.resumed != nil { // a case that starts only now belongs to the same run
 		env.Command = call.resumed[0].Campaign.Command
 	}
@@ -123,5 +127,5 @@ func (a *app) runCases(ctx context.Context, s *settings, cases []readyCase, hasC
 	if len(results) == 0 {
 		return stopped
 	}
-	return cmp.Or(a.printResults(results, s.isOn("json"), hasCases), stopped, gateError(results))
+	return cmp.Or(a.printResults(results, s.format(), hasCases), stopped, gateError(results))
 }

@@ -44,7 +44,15 @@ func runInto(ctx context.Context, plan *campaign.Plan, dir, resumed string) (r r
 	return r, err
 }
 
-func (a *app) printResults(results []result, asJSON, asList bool) error {
+// format is how results are to be printed, or "" if that is no format.
+func (s *settings) format() string {
+	if s.isOn("json") {
+		return "json"
+	}
+	return formatNamed(cmp.Or(s.text("format"), "text"))
+}
+
+func (a *app) printResults(results []result, format string, asList bool) error {
 	type summary struct {
 		reports.Summary
 		Record string `json:"record,omitempty"`
@@ -62,9 +70,14 @@ func (a *app) printResults(results []result, asJSON, asList bool) error {
 		}
 	}
 	switch {
-	case asJSON && asList:
+	case format == "md": // stdout has only what is to be pasted
+		if places != "" {
+			a.note(places[1:])
+		}
+		return reports.Markdown(a.stdout, entries)
+	case format == "json" && asList:
 		return a.printJSON(summaries)
-	case asJSON:
+	case format == "json":
 		return a.printJSON(summaries[0])
 	case places != "":
 		places += "\n"

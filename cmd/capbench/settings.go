@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
 	"github.com/capbench/capbench/campaign"
@@ -14,7 +17,7 @@ import (
 	"github.com/capbench/capbench/models"
 )
 
-// usages has every setting that can be a flag, a CAPBENCH_ variable and, but for json and trace, a key of a campaign file.
+// usages has every setting that can be a flag, a CAPBENCH_ variable and, but for those in ofOutput, a key of a campaign file.
 var usages = map[string]string{
 	"name":           "a `NAME` to record the campaign under",
 	"device":         "the `DEVICE`: cpu, cuda, hip or tenstorrent, with an optional :index (default: the best present)",
@@ -49,10 +52,14 @@ var usages = map[string]string{
 	"sweep":          "run a campaign for each of a key's values, as `KEY=A,B,C`; repeat it to cross several",
 	"record":         "the record's `DIR` (default " + recorded.DefaultDir + ")",
 	"python":         "the Python `PROGRAM` that has ttnn (default: python3 on PATH)",
+	"format":         "print the result in this `FORMAT`: text, md or json",
 	"json":           "print JSON",
 }
 
 var switches = []string{"json", "reset", "witness", "battery"}
+
+// ofOutput are the settings that say how to show a result, which no file has.
+var ofOutput = []string{"json", "format", "trace"}
 
 // settings layers one command's settings: a flag beats a variable, which beats the file.
 type settings struct {
@@ -78,6 +85,8 @@ func newSettings(command *cobra.Command, keys ...string) *settings {
 			flags.StringArray(key, nil, usages[key])
 		case slices.Contains(switches, key):
 			flags.Bool(flagName(key), false, usages[key])
+			flag := flags.Lookup(flagName(key))
+			flag.Value = switchFlag{flag.Value}
 		default:
 			flags.String(flagName(key), "", usages[key])
 		}
@@ -100,13 +109,16 @@ func (s *settings) values(key string) []string {
 	return []string{s.text(key)}
 }
 
-func (s *settings) isOn(key string) bool { return s.layers.GetBool(key) } //nolint:unparam // json is so far the only switch that no file has
+func (s *settings) isOn(key string) bool { //nolint:unparam // json is so far the only switch that no file has
+	on, _ := strconv.ParseBool(plainSwitch(s.text(key))) // what is not on is off
+	return on
+}
 
 // given returns what the variables and flags lay over a campaign file. viper lower-cases every key that it is given,
 // variables' names too, so the file itself stays outside it.
 func (s *settings) given() (given []campaign.Setting) {
 	for _, key := range s.keys {
-		if key == "json" || key == "trace" || key == "prompts" || !s.layers.IsSet(key) {
+		if slices.Contains(ofOutput, key) || key == "prompts" || !s.layers.IsSet(key) {
 			continue
 		}
 		origin := variableName(key)
@@ -139,7 +151,15 @@ func (s *settings) campaigns(args []string) ([]campaign.Campaign, error) {
 	return campaign.Load(args[0], s.given()...)
 }
 
-// variablesAsFlags returns flags that say what the CAPBENCH_ variables do, so that a recorded command is whole.
+// withVariables adds to a command the flags that say what the CAPBENCH_ variables do, so that it is whole.
+func (s *settings) withVariables(command []string) []string {
+	end := len(command)
+	if dash := s.command.ArgsLenAtDash(); dash >= 0 { // what follows -- is never a flag
+		end -= s.command.Flags().NArg() - dash + 1
+	}
+	return slices.Insert(command, end, s.variablesAsFlags()...)
+}
+
 func (s *settings) variablesAsFlags() (flags []string) {
 	for _, key := range s.keys {
 		names := []string{key}
@@ -176,4 +196,16 @@ func (promptFlag) Type() string { return "string" }
 func (f promptFlag) Set(value string) error {
 	f.settings.prompts = append(f.settings.prompts, campaign.Setting{Key: f.key, Value: value, Origin: "--" + flagName(f.key)})
 	return nil
+}
+
+// A switchFlag takes every word that a variable or a file may have for a switch, since recorded commands have them too.
+type switchFlag struct{ pflag.Value }
+
+func (switchFlag) IsBoolFlag() bool { return true }
+
+func (f switchFlag) Set(text string) error { return f.Value.Set(plainSwitch(text)) }
+
+func plainSwitch(text string) string {
+	text = strings.ToLower(strings.TrimSpace(text))
+	return cmp.Or(map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[text], text)
 }

@@ -2,6 +2,7 @@ package revision
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -38,4 +39,27 @@ func (r Repo) Parents(ctx context.Context, commit string) ([]string, error) {
 func (r Repo) Fork(ctx context.Context, a, b string) string {
 	fork, _ := git(ctx, r.Root, "merge-base", a, b)
 	return fork
+}
+
+var hash = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+
+// InOrder returns those of the commits that the repository around dir has, each before its descendants and otherwise
+// by date. It returns none where git cannot tell.
+func InOrder(ctx context.Context, dir string, commits []string) (known []string) {
+	wanted := map[string]bool{}
+	var input strings.Builder
+	for _, commit := range commits {
+		if hash.MatchString(commit) { // they come from a record, which may come from anywhere
+			wanted[commit] = true
+			input.WriteString(commit + "\n")
+		}
+	}
+	// Without --missing, a partial clone would ask its origin for each commit that it lacks.
+	listed, _ := gitWithInput(ctx, dir, input.String(), "rev-list", "--missing=allow-any", "--ignore-missing", "--date-order", "--reverse", "--stdin")
+	for commit := range strings.FieldsSeq(listed) {
+		if wanted[commit] {
+			known = append(known, commit)
+		}
+	}
+	return known
 }

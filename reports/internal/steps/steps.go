@@ -23,8 +23,8 @@ type Step struct {
 	Lone bool
 }
 
-// fewest is the shortest series that can tell a step from its own noise.
-const fewest = 4
+// Fewest is the shortest series that can tell a step from its own noise.
+const Fewest = 4
 
 // Find returns the steps of at least the size least, in order. If the values are independent and normal about one
 // level, it finds any with a chance under alarms. A single value that stands out from both its neighbours is no step.
@@ -58,7 +58,7 @@ type series []point
 
 // split returns the series' stretches of one level each, without its outliers. last is the index of the newest value.
 func (s series) split(alarms float64, last int) []series {
-	if len(s) < fewest {
+	if len(s) < Fewest {
 		return []series{s}
 	}
 	sums := s.sums()

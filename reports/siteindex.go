@@ -1,0 +1,132 @@
+package reports
+
+import (
+	"html/template"
+	"slices"
+	"strings"
+
+	"github.com/capbench/capbench/records"
+)
+
+// A list is one kind of thing on a site. The index shows the newest few, and further pages have them all.
+type list struct {
+	title          string
+	count, onIndex int
+	show           func(p part, at addresses) (template.HTML, error)
+}
+
+type listView struct {
+	Anchor, Title string
+	Body          template.HTML
+	Pages         []link
+}
+
+type indexView struct {
+	Title, Subtitle string
+	Latest          *campaignView
+	LatestLink      link
+	Lists           []listView
+}
+
+func (s *site) lists() []list {
+	found := stepsIn(s.series)
+	slices.Reverse(found)
+	return []list{
+		{"Steps", len(found), 6, func(p part, at addresses) (template.HTML, error) {
+			return render("steps", viewSteps(newestFirst(found, p), at))
+		}},
+		{"Histories", len(s.series), 24, func(p part, at addresses) (template.HTML, error) {
+			var cards []seriesCard
+			for _, one := range newestFirst(s.series, p) {
+				cards = append(cards, one.card(at))
+			}
+			return render("cards", cards)
+		}},
+		{"Ladders", len(s.ladders), 12, func(p part, at addresses) (template.HTML, error) {
+			return render("card", ladderList(newestFirst(s.ladders, p), at))
+		}},
+		{"Sweeps", len(s.groups), 12, func(p part, at addresses) (template.HTML, error) {
+			return render("card", groupList(newestFirst(s.groups, p), at))
+		}},
+		{"Campaigns", len(s.record), 40, func(p part, at addresses) (template.HTML, error) {
+			return render("card", campaignList(newestFirst(s.record, p), at))
+		}},
+	}
+}
+
+func (s *site) writeIndex() error {
+	at := addresses{site: s}
+	index := indexView{Title: s.headline(s.record)}
+	if len(s.record) > 0 {
+		first, last := s.record[0], s.record[len(s.record)-1]
+		index.Subtitle = "From " + date(first.Campaign.Started) + " to " + date(last.Campaign.Started)
+		index.Latest = &campaignView{Standing: standing(last), Tone: toneOf(last), Subtitle: subtitle(last), Answers: answerLines(last)}
+		index.LatestLink = link{"Latest: " + title(last), at.campaign(last.ID)}
+	}
+	for _, l := range s.lists() {
+		if l.count == 0 {
+			continue
+		}
+		view, err := l.view(part{max(l.count-l.onIndex, 0), l.count}, at)
+		if err != nil {
+			return err
+		}
+		index.Lists = append(index.Lists, view)
+		if err := s.writeList(l); err != nil {
+			return err
+		}
+	}
+	return s.write("index.html", page{Title: index.Title}, "index", index)
+}
+
+func (s *site) writeList(l list) error {
+	for _, p := range partsOf(l.count, l.onIndex) {
+		view, err := l.view(p, s.inner())
+		if err != nil {
+			return err
+		}
+		heading := l.title + " " + p.String()
+		if err := s.write(l.path(p), page{Title: heading}, "index", indexView{Title: heading, Lists: []listView{view}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l list) path(p part) string { return "lists/" + strings.ToLower(l.title) + p.suffix() + ".html" }
+
+func (l list) view(shown part, at addresses) (view listView, err error) {
+	view = listView{Anchor: strings.ToLower(l.title), Title: l.title}
+	for _, p := range slices.Backward(partsOf(l.count, l.onIndex)) {
+		view.Pages = append(view.Pages, link{p.String(), at.root + l.path(p)})
+	}
+	view.Body, err = l.show(shown, at)
+	return view, err
+}
+
+func campaignList(entries []*records.Entry, at addresses) *Table {
+	t := &Table{Header: []string{"campaign", "started", "commit", "verdict", "speed", "replay", "tokens"}, stacks: true}
+	for _, e := range entries {
+		answers := e.Answers()
+		t.Add(fullTitle(e), date(e.Campaign.Started), shortCommit(commitOf(e, "")), standing(e), headlineFigure(e), string(answers.Replay), string(answers.Tokens))
+	}
+	t.dropBlank("commit")
+	return t.toneVerdicts(entries).linkRows(func(row int) string { return at.campaign(entries[row].ID) }, "campaign")
+}
+
+func groupList(groups [][]*records.Entry, at addresses) *Table {
+	t := &Table{Header: []string{"run", "results"}, stacks: true}
+	for _, group := range groups {
+		t.Add(groupTitle(group), tally(group))
+	}
+	return t.linkRows(func(row int) string { return at.root + groupPath(groups[row][0].Campaign.Case.Series) }, "run")
+}
+
+func ladderList(ladders []*records.Ladder, at addresses) *Table {
+	t := &Table{Header: []string{"ladder", "verdict", "cells", "as of"}, stacks: true}
+	for _, l := range ladders {
+		t.Add(l.Name, string(l.Status()), ladderTally(l), date(l.Time))
+	}
+	t.tones = func(row, column int) tone { return map[int]tone{1: ladderTones[ladders[row].Status()]}[column] }
+	return t.linkRows(func(row int) string { return at.root + ladderPath(ladders[row].Name) }, "ladder")
+}
