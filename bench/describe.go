@@ -17,6 +17,7 @@ func (p *Plan) describe(ctx context.Context) error {
 	c, s := &p.Campaign, p.spec
 	hostname, _ := os.Hostname() // a nameless host is still a host
 	c.Name, c.Version, c.Command, c.Git = s.Name, p.env.Version, p.secrets.HideArgs(p.env.Command), gitState(ctx, "")
+	c.Rules = records.Rules
 	c.Host = records.Host{Name: hostname, Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.NumCPU()}
 	c.TimeoutSeconds, c.Reset, c.Waivers = s.Timeout.Seconds(), s.Reset, s.Waivers
 	c.BeforeLeg, c.AfterLeg = p.secrets.HideArgs(s.BeforeLeg), p.secrets.HideArgs(s.AfterLeg)

@@ -4,13 +4,30 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/capbench/capbench/bench/proof"
 	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/records"
 )
 
-// maxLogitRows bounds a leg's temporary file of logits: 2.5 GB with Qwen's vocabulary.
-const maxLogitRows = 4096
+// hasRoomForLogits reports whether every arm's temporary file of so many steps' logits would fit in half of the
+// free disk. If not they are not asked for, and the verdict says that they went unchecked.
+func (r *run) hasRoomForLogits(arm *plannedArm, steps int) bool {
+	const (
+		always            = 4096    // 2.5 GB with Qwen's vocabulary
+		largestVocabulary = 1 << 18 // Gemma's
+	)
+	vocabulary := largestVocabulary
+	if arm.model != nil {
+		vocabulary = arm.model.Config.Vocabulary
+	}
+	var disk unix.Statfs_t
+	needed := float64(steps) * float64(vocabulary) * logitSize * float64(len(r.arms)-arm.index)
+	return steps <= always || unix.Statfs(r.scratch, &disk) == nil && needed <= float64(disk.Bavail)*float64(disk.Bsize)/2
+}
+
+const logitSize = 4
 
 // logitsFiles are the logits of the legs so far that ran the same prompts. They are read one row at a time, so
 // memory does not grow with the prompt or the number of steps.
@@ -33,7 +50,7 @@ func (files *logitsFiles) add(leg *records.Leg, path string) []records.Drift {
 	for _, g := range leg.Generations {
 		rows += int64(len(g.Tokens))
 	}
-	const logitSize, mostLogits = 4, 1 << 22
+	const mostLogits = 1 << 22
 	if info, err := file.Stat(); err == nil && rows > 0 && info.Size()%(rows*logitSize) == 0 && info.Size()/rows/logitSize <= mostLogits {
 		ours.vocabulary = int(info.Size() / rows / logitSize)
 	}

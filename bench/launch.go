@@ -80,12 +80,13 @@ func (a *Arm) complete(shared Launch) error {
 		}
 	}
 	a.Launch = a.over(shared)
+	isCaptured := strings.EqualFold(strings.TrimSpace(cmp.Or(a.Loop, a.Name)), string(capture.Captured))
 	if err := a.applyPreset(); err != nil {
 		return err
 	}
 	if err := cmp.Or(
 		choose("match", &a.Match, "", records.MatchIdentical, records.MatchNearTie, records.MatchAny),
-		choose("replays", &a.Replays, "", records.ReplaysRequired, records.ReplaysExpected, records.ReplaysForbidden),
+		choose("replays", &a.Replays, "", records.ReplaysRequired, records.ReplaysExpected, records.ReplaysForbidden, records.ReplaysAny),
 		choose("head", &a.Head, "", "f32", "bf16"),
 	); err != nil {
 		return err
@@ -100,6 +101,9 @@ func (a *Arm) complete(shared Launch) error {
 		return problem.BadInput("command is empty: give the program and its arguments as a list")
 	case a.Command == nil && a.Args != nil:
 		return problem.BadInput("it has args but no command to add them to: give one, or remove args")
+	}
+	if isCaptured && a.Replays == "" {
+		a.Replays = records.ReplaysExpected
 	}
 	a.Command, a.Args = slices.Concat(a.Command, a.Args), nil
 	if a.Server == nil {

@@ -121,7 +121,7 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error) {
 	request, err := r.request(job.arm, job.workload)
 	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, request.Top), job.dump
-	if job.logits != nil && len(request.Prompts)*request.MaxTokens <= maxLogitRows {
+	if job.logits != nil && r.hasRoomForLogits(job.arm, len(request.Prompts)*request.MaxTokens) {
 		request.LogitsFile = filepath.Join(r.scratch, fmt.Sprintf("leg%d.logits", leg.Number))
 	}
 	if job.counted != nil {
@@ -186,6 +186,7 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 	outcome, err := runner.Run(ctx, request, log)
 	leg.Started, leg.Seconds = began.UTC(), time.Since(began).Seconds()
 	leg.Generations, leg.Replays = outcome.Generations, outcome.Replays
+	leg.WarmupReplays, leg.OtherReplays = outcome.WarmupReplays, outcome.OtherReplays
 	if ignored := request.Ignored(leg.Generations); ignored != nil && err == nil {
 		// What it did instead is no evidence either way.
 		leg.LeftOut, leg.Generations, leg.Replays = "the engine did not echo "+strings.Join(ignored, " or ")+" in its results", nil, nil

@@ -19,7 +19,7 @@ const (
 func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Request, error) {
 	request := protocol.Request{
 		Arm: arm.toldName(), Model: arm.Model, Device: arm.place.told, Repeat: workload.Repeat,
-		Concurrency: workload.Concurrency, Memory: workload.Memory,
+		Concurrency: workload.Concurrency, Memory: workload.Memory, Timed: workload.Timed, Warmup: workload.Warmup,
 	}
 	if arm.isBuiltIn() {
 		request.Model = cmp.Or(arm.model.Dir, arm.Model) // the leg must not ask the Hub again, and find another revision

@@ -86,7 +86,7 @@ func (s Spec) validate(mode records.Mode) error {
 	); err != nil {
 		return err
 	}
-	switch legTokens := s.requests() * *s.Repeat * mostTokens; {
+	switch legTokens := s.requests(mode) * *s.Repeat * mostTokens; {
 	case len(s.Prompts) == 0 || len(s.Prompts) > maxPrompts || promptBytes > maxPromptBytes:
 		return problem.BadInput("there are %d prompts of %d bytes: give from 1 to %d, of at most %d MiB together", len(s.Prompts), promptBytes, maxPrompts, maxPromptBytes>>20)
 	case mode == records.Run && *s.Warmup >= *s.Repeat:
@@ -100,10 +100,17 @@ func (s Spec) validate(mode records.Mode) error {
 	return s.validateWaivers()
 }
 
-// requests returns how many a repeat has. Too few prompts to keep a server busy are each asked several times.
-func (s Spec) requests() int {
-	prompts := max(len(s.Prompts), 1)
-	return (*s.Concurrency + prompts - 1) / prompts * prompts
+// requests returns how many a repeat has. The prompts are asked in turn until there are enough to fill every slot,
+// and in a timed run to fill them in each round, unless the prompts say when they start.
+func (s Spec) requests(mode records.Mode) int {
+	prompts, slots := max(len(s.Prompts), 1), *s.Concurrency
+	switch {
+	case slices.ContainsFunc(s.Prompts, func(p records.Prompt) bool { return p.Wait || p.After > 0 }):
+		return prompts
+	case mode == records.Run:
+		return (prompts + slots - 1) / slots * slots
+	}
+	return (slots + prompts - 1) / prompts * prompts
 }
 
 func inRange[T int | float64 | time.Duration](key string, value, least, most T) error {
@@ -123,7 +130,7 @@ func (s Spec) validateWaivers() error {
 		if !slices.Contains(names, waiver.Arm) {
 			return problem.BadInput("a waiver names arm %q, which the campaign lacks: did you mean %q?", waiver.Arm, problem.Nearest(waiver.Arm, names))
 		}
-		if err := choose("a waiver's gate", &waiver.Gate, records.GateTokens, records.GateReplays, records.GateLogits, records.GateMemory); err != nil {
+		if err := choose("a waiver's gate", &waiver.Gate, records.GateTokens, records.GateReplays, records.GateLogits, records.GateMemory, records.GateSpeed); err != nil {
 			return err
 		}
 	}

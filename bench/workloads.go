@@ -25,7 +25,7 @@ func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
 		}
 	}
 	if *s.Concurrency > 1 {
-		own.Concurrency, own.Prompts = *s.Concurrency, slices.Repeat(own.Prompts, s.requests()/len(own.Prompts))
+		own.Concurrency, own.Prompts = *s.Concurrency, slices.Repeat(own.Prompts, s.requests(c.Mode)/len(own.Prompts)+1)[:s.requests(c.Mode)]
 	}
 	if err := p.check(&own); err != nil {
 		return err

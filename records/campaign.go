@@ -8,6 +8,7 @@ type Campaign struct {
 	Mode    Mode      `json:"mode"`
 	Started time.Time `json:"started"`
 	Version string    `json:"capbench"`
+	Rules   int       `json:"rules,omitempty"`   // the [Rules] of its time; 0 before they were recorded
 	Command []string  `json:"command,omitempty"` // how capbench was started
 	Host    Host      `json:"host"`
 	Git     *Git      `json:"git,omitempty"` // of the working folder
@@ -191,6 +192,7 @@ const (
 	ReplaysRequired  ReplayRule = "required"
 	ReplaysForbidden ReplayRule = "forbidden"
 	ReplaysExpected  ReplayRule = "expected" // required where there is a count, and else unchecked
+	ReplaysAny       ReplayRule = "any"      // no rule, whatever the arm's name
 )
 
 // A Workload is what a leg is asked to do.

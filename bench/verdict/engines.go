@@ -11,8 +11,6 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-const includesPrefill = "includes prefill"
-
 // describeEngine adds what is particular to an outside engine: its build, what its clock covers, and its latencies.
 func (j *judge) describeEngine(arm records.Arm, result *records.ArmResult) {
 	if arm.Version != "" {
@@ -22,24 +20,38 @@ func (j *judge) describeEngine(arm records.Arm, result *records.ArmResult) {
 	if workload == nil {
 		return
 	}
-	var warm []*records.Generation
-	for _, leg := range j.soundLegs(arm.Name, workload) {
-		for i := range leg.Generations {
-			if isWarm(leg, i, workload) {
-				warm = append(warm, &leg.Generations[i])
-			}
-		}
-	}
+	warm := j.warmGenerations(arm, workload)
 	var timing []string
-	if slices.ContainsFunc(warm, func(g *records.Generation) bool { return g.IncludesPrefill }) {
-		timing = append(timing, includesPrefill)
+	if j.includesPrefill(arm) {
+		timing = append(timing, "includes prefill")
 	}
 	if workload.Concurrency > 1 {
 		timing = append(timing, fmt.Sprintf("total of %d requests in flight", workload.Concurrency))
 	}
 	result.Timing = strings.Join(timing, "; ")
 	if result.Serving = serving(warm, workload); result.Serving != nil {
+		j.measureLoad(arm, workload, result.Serving)
 		result.Details = append(result.Details, servingDetails(result.Serving)...)
+	}
+}
+
+// measureLoad finds how many requests an arm really had at once, while it had any.
+func (j *judge) measureLoad(arm records.Arm, workload *records.Workload, s *records.Serving) {
+	if workload.Concurrency <= 1 || j.firstRules() {
+		return
+	}
+	var inFlight, decoding []float64
+	for _, leg := range j.soundLegs(arm.Name, workload) {
+		_, warm := byWarmth(leg, workload)
+		inFlight = append(inFlight, meanOverlap(spansOf(warm, func(g *records.Generation) float64 { return g.Stream.Sent })))
+		decoding = append(decoding, meanOverlap(spansOf(warm, decodeStart)))
+	}
+	s.InFlight, s.Decoding = median(inFlight), median(decoding)
+	switch stated := float64(workload.Concurrency); {
+	case s.InFlight < 0.75*stated:
+		j.warn("%s had only %.1f of %d requests in flight on average: raise repeat, so that the last answers count for less", arm.Name, s.InFlight, workload.Concurrency)
+	case s.Decoding <= 0.5*stated:
+		j.warn("%s decoded only %.1f of its %d requests at once on average, while the rest waited: see whether the engine has that many slots", arm.Name, s.Decoding, workload.Concurrency)
 	}
 }
 
@@ -49,7 +61,8 @@ func serving(warm []*records.Generation, workload *records.Workload) *records.Se
 		if g.Stream == nil {
 			continue
 		}
-		if firsts = append(firsts, g.Stream.First-g.Stream.Sent); g.DecodeSeconds > 0 {
+		firsts = append(firsts, g.Stream.First-g.Stream.Sent)
+		if g.DecodeSeconds > 0 {
 			speeds = append(speeds, float64(timedTokens(g, workload))/g.DecodeSeconds)
 		}
 		for _, gap := range g.Stream.Gaps {
@@ -80,24 +93,34 @@ func servingDetails(s *records.Serving) (details []records.Detail) {
 	add := func(label string, p records.Percentiles) {
 		details = append(details, records.Detail{Label: label, Value: fmt.Sprintf("p50 %.2f ms, p90 %.2f ms, p99 %.2f ms", 1e3*p.P50, 1e3*p.P90, 1e3*p.P99)})
 	}
+	if s.InFlight > 0 {
+		details = append(details, records.Detail{Label: "in flight", Value: fmt.Sprintf("%.1f on average, %.1f of them decoding", s.InFlight, min(s.Decoding, s.InFlight))})
+	}
 	if s.Concurrency > 1 {
 		details = append(details, records.Detail{Label: "one request", Value: fmt.Sprintf("%.1f tok/s", s.RequestTokensPerSecond)})
 	}
-	if add("first token", s.FirstToken); s.BetweenTokens != nil {
+	add("first token", s.FirstToken)
+	if s.BetweenTokens != nil {
 		add("between tokens", *s.BetweenTokens)
 	}
 	return details
 }
 
-// busySeconds returns for how long at least one of the generations was decoding, as the client saw it.
-func busySeconds(generations []*records.Generation) (seconds float64) {
-	var spans [][2]float64
+func decodeStart(g *records.Generation) float64 { return g.Stream.Last - g.DecodeSeconds }
+
+// spansOf returns the time from each streamed generation's start to its last token, earliest first.
+func spansOf(generations []*records.Generation, start func(*records.Generation) float64) (spans [][2]float64) {
 	for _, g := range generations {
 		if g.Stream != nil {
-			spans = append(spans, [2]float64{g.Stream.Last - g.DecodeSeconds, g.Stream.Last})
+			spans = append(spans, [2]float64{start(g), g.Stream.Last})
 		}
 	}
 	slices.SortFunc(spans, func(a, b [2]float64) int { return cmp.Compare(a[0], b[0]) })
+	return spans
+}
+
+// busySeconds returns for how long at least one of the spans lasted.
+func busySeconds(spans [][2]float64) (seconds float64) {
 	var end float64
 	for i, span := range spans {
 		if i == 0 || span[0] > end {
@@ -108,18 +131,13 @@ func busySeconds(generations []*records.Generation) (seconds float64) {
 	return seconds
 }
 
-// warnOfUnfairness names the pairs of arms whose ratio does not mean what it seems to.
-func (j *judge) warnOfUnfairness() {
-	j.warnOfSameness()
-	var with, without string
-	for i, arm := range j.campaign.Arms {
-		if result := j.verdict.Arms[i]; strings.HasPrefix(result.Timing, includesPrefill) {
-			with = arm.Name
-		} else if result.TokensPerSecond != nil {
-			without = arm.Name
-		}
+func meanOverlap(spans [][2]float64) (mean float64) {
+	busy := busySeconds(spans)
+	if busy <= 0 {
+		return 0
 	}
-	if with != "" && without != "" {
-		j.warn("the timing of %s includes prefill and that of %s does not, so their ratio is unfair to %[1]s", with, without)
+	for _, span := range spans {
+		mean += (span[1] - span[0]) / busy
 	}
+	return mean
 }

@@ -72,6 +72,30 @@ func (j *judge) checkLegs() (complete bool) {
 	return complete
 }
 
+// checkWhole reports whether the record has all that ran. A leg or a generation that is gone may be the one that failed.
+func (j *judge) checkWhole(all []records.Leg) (whole bool) {
+	if j.firstRules() {
+		return true
+	}
+	for i := range all {
+		leg := &all[i]
+		at := slices.IndexFunc(j.campaign.Workloads, func(w records.Workload) bool { return w.Name == leg.Workload })
+		asked := 0
+		if at >= 0 && leg.Ordinary() && leg.Error == "" && leg.LeftOut == "" {
+			asked = j.campaign.Workloads[at].Repeat * len(j.campaign.Workloads[at].Prompts)
+		}
+		switch check := (records.Check{Gate: records.GateLegs}); {
+		case leg.Number > len(all):
+			j.add(check, records.Unchecked, "leg %d ran, but the record has only %s", leg.Number, plural(len(all), "leg"))
+			return false
+		case len(leg.Generations) < asked:
+			j.add(check, records.Unchecked, "leg %d has only %d of its %d generations", leg.Number, len(leg.Generations), asked)
+			return false
+		}
+	}
+	return true
+}
+
 // warnOfLostLegs names the triples that were run again although no leg of theirs says why.
 func (j *judge) warnOfLostLegs() {
 	last := lastAttempts(j.legs)

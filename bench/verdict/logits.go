@@ -25,6 +25,7 @@ func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) 
 	}
 	match, limits := looser(baseline, arm), Buckets()
 	tallies := map[int]*bucketTally{}
+	var missed []sample // prompts whose logits were to be compared, and were not
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		theirs := j.samples(baseline.Name, workload)
@@ -32,7 +33,7 @@ func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) 
 			if len(ours) == 0 || len(theirs[prompt]) == 0 {
 				continue
 			}
-			length := max(len(workload.Prompts[prompt].IDs), len(strings.Fields(workload.Prompts[prompt].Text)))
+			length := promptLength(workload.Prompts[prompt])
 			at, _ := slices.BinarySearch(limits, length)
 			if at == len(limits) {
 				limits = append(limits, length)
@@ -40,7 +41,11 @@ func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) 
 			if tallies[at] == nil {
 				tallies[at] = &bucketTally{}
 			}
+			before := len(tallies[at].kl)
 			j.tally(tallies[at], theirs[prompt][0], ours[0], match)
+			if workload.Logits && len(tallies[at].kl) == before {
+				missed = append(missed, ours[0])
+			}
 		}
 	}
 
@@ -66,6 +71,9 @@ func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) 
 	switch {
 	case measured == 0:
 		j.add(check, records.Unchecked, "the arms gave no logits that could be compared")
+	case len(over) == 0 && missed != nil && !j.firstRules():
+		j.add(check, records.Unchecked, "within the limits over %s, but there were no logits to compare for %s, from %s on",
+			plural(measured, "step"), plural(len(missed), "prompt"), missed[0].place())
 	case len(over) == 0:
 		j.add(check, records.Pass, "within the limits over %s", plural(measured, "step"))
 	case match == records.MatchAny:

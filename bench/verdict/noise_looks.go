@@ -29,11 +29,11 @@ func (j *judge) reached(triples int) bool {
 
 // settled reports whether no pair's speed is inconclusive.
 func (j *judge) settled() bool {
+	j.chooseClock()
 	speeds := j.speeds()
 	for i, arm := range j.campaign.Arms {
 		for _, baseline := range j.campaign.Arms[:i] {
-			var c records.Comparison
-			if j.compareSpeed(&c, speeds[baseline.Name], speeds[arm.Name]); c.Speed == records.Inconclusive {
+			if j.compareSpeed(baseline, arm, speeds).Speed == records.Inconclusive {
 				return false
 			}
 		}

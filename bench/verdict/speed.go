@@ -12,7 +12,7 @@ import (
 
 const confidence = 0.95
 
-// speeds returns each arm's figure for each triple. A process's repeats share its luck, so a leg is one sample.
+// speeds returns each arm's figure for each triple. A process's repeats are not independent, so a leg is one sample.
 func (j *judge) speeds() map[string][]records.LegSpeed {
 	workload := j.campaign.TimedWorkload()
 	if workload == nil {
@@ -21,8 +21,9 @@ func (j *judge) speeds() map[string][]records.LegSpeed {
 	speeds := map[string][]records.LegSpeed{}
 	triples := len(j.campaign.Order)
 	for _, arm := range j.campaign.Arms {
+		counted := j.uncounted(arm, workload) == nil
 		for _, leg := range j.soundLegs(arm.Name, workload) {
-			if speed, known := legSpeed(leg, workload); known {
+			if speed, known := j.legSpeed(leg, workload); known && counted {
 				speeds[arm.Name] = append(speeds[arm.Name], records.LegSpeed{Leg: leg.Number, Triple: leg.Triple, TokensPerSecond: speed})
 			}
 		}
@@ -32,20 +33,24 @@ func (j *judge) speeds() map[string][]records.LegSpeed {
 	return speeds
 }
 
-func legSpeed(leg *records.Leg, workload *records.Workload) (speed float64, known bool) {
+// legSpeed is the median of a leg's warm repeats. Under concurrency those run into each other, and so count as one.
+func (j *judge) legSpeed(leg *records.Leg, workload *records.Workload) (speed float64, known bool) {
 	tokens, generations := map[int]int{}, map[int][]*records.Generation{}
-	for i := range leg.Generations {
-		if g := &leg.Generations[i]; g.Repeat >= workload.Warmup {
-			tokens[g.Repeat] += timedTokens(g, workload)
-			generations[g.Repeat] = append(generations[g.Repeat], g)
+	_, warm := byWarmth(leg, workload)
+	for _, g := range warm {
+		repeat := g.Repeat
+		if workload.Concurrency > 1 && !j.firstRules() {
+			repeat = 0
 		}
+		tokens[repeat] += timedTokens(g, workload)
+		generations[repeat] = append(generations[repeat], g)
 	}
 	var repeats []float64
 	for repeat := range tokens {
 		repeats = append(repeats, float64(tokens[repeat])/decodeSeconds(generations[repeat], workload))
 	}
-	speed, err := stats.Median(repeats)
-	return speed, err == nil && speed > 0 && !math.IsInf(speed, 0)
+	speed = median(repeats)
+	return speed, speed > 0 && !math.IsInf(speed, 0)
 }
 
 // timedTokens returns how many tokens a generation made while its clock ran.
@@ -59,7 +64,7 @@ func timedTokens(g *records.Generation, workload *records.Workload) int {
 // decodeSeconds returns how long a repeat's generations took together.
 func decodeSeconds(generations []*records.Generation, workload *records.Workload) (seconds float64) {
 	if workload.Concurrency > 1 {
-		return busySeconds(generations)
+		return busySeconds(spansOf(generations, decodeStart))
 	}
 	for _, g := range generations {
 		seconds += g.DecodeSeconds
@@ -86,12 +91,18 @@ func (j *judge) armResult(arm records.Arm, legs []records.LegSpeed) records.ArmR
 }
 
 // compareSpeed pairs legs by triple, so that drift between triples cancels.
-func (j *judge) compareSpeed(c *records.Comparison, baseline, arm []records.LegSpeed) {
-	logs := logRatios(baseline, arm)
-	mean, err := stats.Mean(logs)
-	if c.Speed = records.NotJudged; err != nil || j.campaign.Simulated() {
-		return
+func (j *judge) compareSpeed(baseline, arm records.Arm, speeds map[string][]records.LegSpeed) records.Comparison {
+	c := records.Comparison{Arm: arm.Name, Baseline: baseline.Name, Speed: records.NotJudged}
+	if logs := logRatios(speeds[baseline.Name], speeds[arm.Name]); logs != nil && !j.campaign.Simulated() && j.believesRatio(baseline, arm, speeds) {
+		j.estimate(&c, logs)
+		j.checkFairness(&c, baseline, arm)
 	}
+	return c
+}
+
+// estimate gives a comparison its ratio, from the logarithms of its triples'.
+func (j *judge) estimate(c *records.Comparison, logs []float64) {
+	mean, _ := stats.Mean(logs) // fails only on no input
 	c.Ratio, c.Speed = new(math.Exp(mean)), records.Inconclusive
 	if len(logs) < 2 {
 		return

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/capbench/capbench/records"
 )
@@ -52,18 +53,21 @@ func passes(verdict records.Tokens, match records.Match) bool {
 
 func hasIDs(a, b sample) bool { return len(a.Tokens) > 0 && len(b.Tokens) > 0 }
 
-// same compares ids where both have them, and else text.
+// same compares ids where both have them, and else text. Where a full context cut one short, it compares what there is.
 func same(a, b sample) (equal, comparable bool) {
+	cut := (a.FinishReason == records.FullContext || b.FinishReason == records.FullContext) && cutByContext(a, b)
 	if hasIDs(a, b) {
-		return slices.Equal(a.Tokens, b.Tokens), true
+		return slices.Equal(a.Tokens, b.Tokens) || cut && commonPrefix(a.Tokens, b.Tokens) == min(len(a.Tokens), len(b.Tokens)), true
 	}
-	comparable = a.Text != nil && b.Text != nil && *a.Text+*b.Text != ""
-	return comparable && *a.Text == *b.Text, comparable
+	if a.Text == nil || b.Text == nil || *a.Text+*b.Text == "" {
+		return false, false
+	}
+	return *a.Text == *b.Text || cut && (strings.HasPrefix(*a.Text, *b.Text) || strings.HasPrefix(*b.Text, *a.Text)), true
 }
 
 // checkConsistency compares an arm with itself: repeats, legs, and prompts that were asked twice.
 func (j *judge) checkConsistency(arm records.Arm) finding {
-	found, compared, repetitive := finding{verdict: records.Identical}, 0, 0
+	found, compared := finding{verdict: records.Identical}, 0
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		firstAnswers := map[string]sample{}
@@ -73,9 +77,6 @@ func (j *judge) checkConsistency(arm records.Arm) finding {
 				first, asked := firstAnswers[key]
 				if !asked {
 					first, firstAnswers[key] = s, s
-					if i == 0 && len(s.Tokens) > 2 && slices.Min(s.Tokens) == slices.Max(s.Tokens) {
-						repetitive++
-					}
 				}
 				compared++
 				if !isWorse(found.verdict, records.Unproven) || s.NonFinite {
@@ -85,9 +86,7 @@ func (j *judge) checkConsistency(arm records.Arm) finding {
 		}
 	}
 	found = worse(found, j.checkOmitted(arm))
-	if repetitive > 0 {
-		j.warn("%s repeats one token throughout on %s, so equal tokens prove little there: try another prompt", arm.Name, plural(repetitive, "prompt"))
-	}
+	j.warnOfWeakOutput(arm)
 
 	check := records.Check{Gate: records.GateTokens, Arm: arm.Name}
 	switch {
@@ -160,7 +159,9 @@ func (s sample) place() string {
 // coverage counts an arm's generations, for saying how much a verdict rests on.
 type coverage struct {
 	generations, parted, timedParted int
+	tokens, telling                  int // in those generations, and in those of them that prove something
 	byText                           bool
+	spelledOtherwise                 string // where equal ids came with different text
 	stoppedAt                        string // set if a tie could not be followed past
 }
 
@@ -185,6 +186,7 @@ func (c coverage) String() string {
 // compareTokens sets each prompt's first generation in one arm against that in the other. own is the worse of what
 // the two arms' consistency found: if that is sound, the first generation stands for all.
 func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, own finding) {
+	check, match := records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}, looser(baseline, arm)
 	found, covered := finding{verdict: records.Identical}, coverage{}
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
@@ -197,9 +199,13 @@ func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, 
 	}
 	if covered.generations == 0 {
 		c.Tokens, c.Coverage = records.Unproven, "no generation of both arms finished"
+		if !j.firstRules() {
+			j.add(check, records.Unchecked, "%s", c.Coverage)
+		}
 		return
 	}
 	c.Tokens, c.Coverage, c.Difference, c.Fault = found.verdict, covered.String(), found.first, found.fault
+	c.Steps = covered.tokens
 	if found.detail != "" {
 		c.Coverage = found.detail
 	}
@@ -213,7 +219,6 @@ func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, 
 		}
 	}
 
-	check, match := records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}, looser(baseline, arm)
 	switch {
 	case !passes(c.Tokens, match):
 		j.add(check, records.Fail, "%s: %s (match: %s)", c.Tokens, c.Coverage, match)
@@ -221,6 +226,10 @@ func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, 
 		j.add(check, records.Unchecked, "%s: %s (allowed by match: any)", c.Tokens, c.Coverage)
 	case covered.stoppedAt != "":
 		j.add(check, records.Unchecked, "%s: %s; the engine cannot be fed tokens, so later steps went unjudged", c.Tokens, c.Coverage)
+	case covered.telling == 0 && !j.firstRules():
+		j.add(check, records.Unchecked, "%s: %s, but each is one token over and over, or next to nothing, as two broken engines' would be", c.Tokens, c.Coverage)
+	case covered.spelledOtherwise != "" && !j.firstRules():
+		j.add(check, records.Unchecked, "the ids agree, but their text does not in %s: check that the ids are those that were generated", covered.spelledOtherwise)
 	default:
 		j.add(check, records.Pass, "%s: %s", c.Tokens, c.Coverage)
 	}
@@ -228,6 +237,16 @@ func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, 
 
 func (j *judge) comparePrompt(theirs sample, ours []sample, covered *coverage) finding {
 	covered.generations += len(ours)
+	tokens := len(ours) * (steps(ours[0].Generation, ours[0].workload) + 1)
+	if !j.hasDoubtfulCount(ours[0].workload, ours[0].Generation) {
+		covered.tokens += tokens
+	}
+	if !provesLittle(ours[0].Generation) {
+		covered.telling += tokens
+	}
+	if covered.spelledOtherwise == "" && j.spellsOtherwise(theirs, ours[0]) {
+		covered.spelledOtherwise = ours[0].place()
+	}
 	covered.byText = covered.byText || !hasIDs(theirs, ours[0])
 	switch equal, comparable := same(theirs, ours[0]); {
 	case !comparable:

@@ -27,26 +27,30 @@ type judge struct {
 func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	j := newJudge(campaign, legs)
 	complete := j.checkLegs()
+	complete = j.checkWhole(legs) && complete
+	j.chooseClock()
 	speeds := j.speeds()
 
 	consistency := make([]finding, len(campaign.Arms))
 	for i, arm := range campaign.Arms {
 		j.verdict.Arms = append(j.verdict.Arms, j.armResult(arm, speeds[arm.Name]))
 		consistency[i] = j.checkConsistency(arm)
+		j.checkSpeed(arm, speeds[arm.Name])
 		j.checkReplays(arm, &j.verdict.Arms[i])
 		j.checkMemory(arm)
 	}
 	for i, arm := range campaign.Arms {
 		for k, baseline := range campaign.Arms[:i] {
-			c := records.Comparison{Arm: arm.Name, Baseline: baseline.Name}
-			j.compareSpeed(&c, speeds[baseline.Name], speeds[arm.Name])
+			c := j.compareSpeed(baseline, arm, speeds)
+			j.explainMedians(c, j.verdict.Arms[k], j.verdict.Arms[i])
 			j.compareTokens(&c, baseline, arm, worse(consistency[k], consistency[i]))
 			j.compareLogits(&c, baseline, arm)
 			j.verdict.Comparisons = append(j.verdict.Comparisons, c)
 		}
 	}
-	j.warnOfUnfairness()
+	j.warnOfSameness()
 	j.judgeNoise(speeds)
+	j.checkContext()
 	j.checkLeftOut()
 	for _, skip := range campaign.Skipped {
 		j.add(records.Check{Gate: records.GateBattery}, records.Unchecked, "%s: %s", skip.Check, skip.Why)
@@ -73,6 +77,10 @@ func newJudge(campaign *records.Campaign, legs []records.Leg) *judge {
 	j.indexAudits()
 	return j
 }
+
+// firstRules reports whether the campaign ran before [records.Rules] began to count. Whatever has changed an outcome
+// or a figure since then must leave such a campaign alone.
+func (j *judge) firstRules() bool { return j.campaign.Rules < 2 }
 
 // add records a check, and turns a failure into a waived one if either of its arms has a waiver for the gate.
 func (j *judge) add(check records.Check, outcome records.Outcome, format string, args ...any) {
@@ -103,7 +111,7 @@ type sample struct {
 func (j *judge) samples(arm string, workload *records.Workload) [][]sample {
 	samples := j.allSamples(arm, workload)
 	for i := range samples {
-		samples[i] = slices.DeleteFunc(samples[i], func(s sample) bool { return s.OutputOmitted })
+		samples[i] = slices.DeleteFunc(samples[i], func(s sample) bool { return s.OutputOmitted || wasRefused(s.Generation) })
 	}
 	return samples
 }
@@ -127,6 +135,9 @@ func (j *judge) allSamples(arm string, workload *records.Workload) [][]sample {
 
 // steps returns the number of decode steps: one for each token after the first.
 func steps(g *records.Generation, workload *records.Workload) int {
+	if wasRefused(g) {
+		return 0
+	}
 	return cmp.Or(len(g.Tokens), g.TokenCount, workload.TokensFor(g.Prompt)) - 1
 }
 

@@ -1,0 +1,168 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/capbench/capbench/records"
+)
+
+// A replayTally is what an arm's engine says of replay.
+type replayTally struct {
+	j   *judge
+	arm records.Arm
+
+	counted, unknown int // warm generations
+	totals           int // legs that gave one count for all their generations
+	steps, replays   int // in the warm generations that were counted
+	shown            int // counts that show replay
+
+	short, doubt string // the first count that was too low, and the first that could not decide
+}
+
+func (j *judge) tallyReplays(arm records.Arm) *replayTally {
+	t := &replayTally{j: j, arm: arm}
+	for i := range j.campaign.Workloads {
+		workload := &j.campaign.Workloads[i]
+		if i > 0 && workload.Concurrency > 1 {
+			continue // the battery's batches are judged wave by wave
+		}
+		for _, leg := range j.finishedLegs(arm.Name, workload) {
+			if hasOnlyTotal(leg) || countsLate(leg, workload) {
+				t.addTotal(leg, workload)
+			} else {
+				t.addEach(leg, workload)
+			}
+		}
+	}
+	return t
+}
+
+// legReplays adds up a leg's generations, or takes the engine's total if it gave no more than that.
+func legReplays(leg *records.Leg) (total int, known bool) {
+	if hasOnlyTotal(leg) {
+		return *leg.Replays, true
+	}
+	for _, g := range leg.Generations {
+		if g.Replays == nil {
+			return 0, false
+		}
+		total += *g.Replays
+	}
+	return total, true
+}
+
+func hasOnlyTotal(leg *records.Leg) bool {
+	return leg.Replays != nil && slices.ContainsFunc(leg.Generations, func(g records.Generation) bool { return g.Replays == nil })
+}
+
+// countsLate reports whether a server's counter may have put one request's replays down to the next.
+func countsLate(leg *records.Leg, workload *records.Workload) bool {
+	return leg.Replays != nil && leg.WarmupReplays != nil && slices.ContainsFunc(leg.Generations, func(g records.Generation) bool {
+		return g.Replays != nil && *g.Replays > steps(&g, workload)+eagerSteps
+	})
+}
+
+// isWarm is about a leg's generation number i. An untimed workload has no warm-up, but an engine may still spend its
+// first request on capture.
+func isWarm(leg *records.Leg, i int, workload *records.Workload) bool {
+	return leg.Generations[i].Repeat >= workload.Warmup && (workload.Timed || i > 0)
+}
+
+// byWarmth parts a leg's generations.
+func byWarmth(leg *records.Leg, workload *records.Workload) (cold, warm []*records.Generation) {
+	for i := range leg.Generations {
+		if isWarm(leg, i, workload) {
+			warm = append(warm, &leg.Generations[i])
+		} else {
+			cold = append(cold, &leg.Generations[i])
+		}
+	}
+	return cold, warm
+}
+
+func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
+	cold, warm := byWarmth(leg, workload)
+	describe := func(g *records.Generation, d demand) string {
+		return fmt.Sprintf("leg %d (%s) has %s for %s in repeat %d of prompt %d", leg.Number, leg.Workload, plural(*g.Replays, "replay"), d, g.Repeat, g.Prompt)
+	}
+	for _, g := range warm {
+		d := t.j.demandOf(t.arm, workload, g)
+		if g.Concurrency <= 1 { // an engine that echoes it counts each request's own steps
+			d = d.shared(workload)
+		}
+		if wasRefused(g) {
+			continue
+		}
+		if g.Replays == nil {
+			t.unknown++
+			continue
+		}
+		t.counted++
+		t.note(*g.Replays, d, t.j.hasDoubtfulCount(workload, g), func() string { return describe(g, d) })
+	}
+	if t.j.firstRules() {
+		return
+	}
+	if !workload.Timed && workload.Concurrency <= 1 && len(cold) > 0 && cold[0].Replays != nil {
+		d := t.j.demandOf(t.arm, workload, cold[0])
+		t.addFirst(*cold[0].Replays, d, warm == nil, describe(cold[0], d))
+	}
+	if d := t.j.demandOf(t.arm, workload, warm...).shared(workload); leg.Replays != nil && d.shownBy(*leg.Replays) == fellShort {
+		t.short = cmp.Or(t.short, describeTotal(leg, *leg.Replays, d))
+	}
+}
+
+// addFirst judges the first request of an untimed leg, which may be the only one to reach its length. An engine may
+// run all of it eagerly, as a warm-up, but one that has begun to replay must go on.
+func (t *replayTally) addFirst(replays int, d demand, alone bool, description string) {
+	switch {
+	case d.shownBy(replays) == replayed:
+		t.counted++
+		t.note(replays, d, false, nil)
+	case d.shownBy(replays+coldSteps) != fellShort:
+	case replays > 0:
+		t.short = cmp.Or(t.short, description)
+	case alone:
+		t.doubt = cmp.Or(t.doubt, description+", which is its process's only request and so may have been a warm-up")
+	}
+}
+
+func (t *replayTally) addTotal(leg *records.Leg, workload *records.Workload) {
+	cold, warm := byWarmth(leg, workload)
+	total, d := *leg.Replays, t.j.demandOf(t.arm, workload, warm...).shared(workload)
+	t.totals++
+	t.counted += len(warm)
+	doubtful := slices.ContainsFunc(warm, func(g *records.Generation) bool { return t.j.hasDoubtfulCount(workload, g) })
+	if leg.WarmupReplays != nil && workload.Timed {
+		total -= *leg.WarmupReplays
+	} else if !t.j.firstRules() {
+		warmup := t.j.demandOf(t.arm, workload, cold...).shared(workload).passes
+		if whole := d.shownBy(total); (whole == replayed || whole == ambiguous) && d.shownBy(total-warmup) != whole {
+			t.doubt = cmp.Or(t.doubt, fmt.Sprintf("%s, but the warm-up could have supplied %d of them: give a count for each generation", describeTotal(leg, total, d), warmup))
+			return
+		}
+	}
+	t.note(total, d, doubtful, func() string { return describeTotal(leg, total, d) })
+}
+
+func describeTotal(leg *records.Leg, total int, d demand) string {
+	return fmt.Sprintf("leg %d (%s) has a total of %s for a warm part of %s", leg.Number, leg.Workload, plural(total, "replay"), d)
+}
+
+// note adds one count. If doubtful is set, there may have been fewer steps than the demand says.
+func (t *replayTally) note(replays int, d demand, doubtful bool, describe func() string) {
+	t.steps += d.steps
+	t.replays += replays
+	switch shown := d.shownBy(replays); {
+	case shown == replayed:
+		t.shown++
+	case shown == ambiguous:
+		t.doubt = cmp.Or(t.doubt, describe()+", which is neither one for each step nor one for each piece")
+	case shown == fellShort && doubtful && replays > 0:
+		t.doubt = cmp.Or(t.doubt, describe()+", but its text is too short for so many steps: give a count of tokens")
+	case shown == fellShort && t.short == "":
+		t.short = describe()
+	}
+}

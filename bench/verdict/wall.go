@@ -1,0 +1,104 @@
+package verdict
+
+import (
+	"fmt"
+
+	"github.com/capbench/capbench/records"
+)
+
+// Capbench sees how long a whole generation takes, be it only from one result to the next. An arm that decodes
+// faster than another must save that time there too. One that stops its clock before the device has finished does not.
+const (
+	// A saving counts as unseen only past both of these: a share of the whole generation, and a time.
+	leastUnseenShare   = 0.05
+	leastUnseenSeconds = 0.001
+	// wildRatio is more than capture gains anywhere. Such a claim is held even to the life of the process.
+	wildRatio = 30
+	// leastDecodeShare is how little of a generation's time decoding can be before that draws a warning.
+	leastDecodeShare = 0.02
+)
+
+// legTimes are the medians of a leg's warm generations, in seconds.
+type legTimes struct {
+	decode float64 // by the engine's clock
+	rest   float64 // what ours adds to that
+	seen   bool    // false if results came all at once: rest is then a share of the process's life
+}
+
+func (t legTimes) whole() float64 { return t.decode + t.rest }
+
+// legTimes returns the times of an outside arm's legs, by triple.
+func (j *judge) legTimes(arm records.Arm) map[int]legTimes {
+	workload := j.campaign.TimedWorkload()
+	if workload == nil || workload.Concurrency > 1 || arm.Loop != "" {
+		return nil
+	}
+	times := map[int]legTimes{}
+	for _, leg := range j.soundLegs(arm.Name, workload) {
+		var decodes, rests []float64
+		_, warm := byWarmth(leg, workload)
+		for _, g := range warm {
+			decodes = append(decodes, g.DecodeSeconds)
+			if g.Stream != nil {
+				rests = append(rests, g.Stream.Last-g.Stream.Sent-g.DecodeSeconds)
+			} else if g.WallSeconds > 0 {
+				rests = append(rests, g.WallSeconds-g.DecodeSeconds)
+			}
+		}
+		t := legTimes{decode: median(decodes), rest: median(rests)}
+		if t.seen = rests != nil && t.whole() > t.decode/4; !t.seen {
+			t.rest = leg.Seconds/float64(max(len(leg.Generations), 1)) - t.decode
+		}
+		times[leg.Triple] = t
+	}
+	return times
+}
+
+// unseenSaving describes the time that one of two arms claims to save, if in every triple capbench's own clock saw
+// less than half of it. Otherwise it returns "".
+func (j *judge) unseenSaving(a, b records.Arm) string {
+	timesA, timesB := j.legTimes(a), j.legTimes(b)
+	if claimed, seen, unseen := unseenIn(timesA, timesB); unseen {
+		return describeSaving(b, a, claimed, seen)
+	}
+	if claimed, seen, unseen := unseenIn(timesB, timesA); unseen {
+		return describeSaving(a, b, claimed, seen)
+	}
+	return ""
+}
+
+func unseenIn(slower, faster map[int]legTimes) (claimed, seen float64, unseen bool) {
+	var claims, sights []float64
+	for triple, slow := range slower {
+		fast, paired := faster[triple]
+		if !paired {
+			continue
+		}
+		saving, lost := slow.decode-fast.decode, fast.rest-slow.rest
+		comparable := slow.seen && fast.seen || slow.decode > wildRatio*fast.decode
+		if !comparable || min(saving, lost) < max(leastUnseenShare*slow.whole(), leastUnseenSeconds) || lost < saving/2 {
+			return 0, 0, false
+		}
+		claims, sights = append(claims, saving), append(sights, saving-lost)
+	}
+	return median(claims), median(sights), claims != nil
+}
+
+func describeSaving(arm, against records.Arm, claimed, seen float64) string {
+	return fmt.Sprintf("%s seems to decode a generation %.1f ms sooner than %s, but by capbench's clock a whole one ends %.1f ms sooner",
+		arm.Name, 1e3*claimed, against.Name, max(1e3*seen, 0))
+}
+
+// warnOfLittleDecoding finds a clock in the wrong unit where every arm has it, and the ratios hide it.
+func (j *judge) warnOfLittleDecoding(arm records.Arm) {
+	var shares []float64
+	for _, t := range j.legTimes(arm) {
+		if !t.seen || t.rest < 10*leastUnseenSeconds || t.decode == 0 || t.decode > leastDecodeShare*t.whole() {
+			return
+		}
+		shares = append(shares, t.decode/t.whole())
+	}
+	if shares != nil {
+		j.warn("by its own clock, %s decodes for only %s of the time that a generation takes: unless the rest is prefill, check that clock's unit", arm.Name, percent(median(shares)))
+	}
+}
