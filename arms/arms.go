@@ -27,4 +27,8 @@ type Outcome struct {
 	// WarmupReplays and OtherReplays are as in [records.Leg].
 	WarmupReplays *int
 	OtherReplays  int
+	// OutOfTime says that a server was given only the first requests, because of [Watch.Within].
+	OutOfTime bool
+	// OtherModels are those that a server lists besides the one that it was asked for. Only a watched leg looks.
+	OtherModels []string
 }

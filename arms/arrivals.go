@@ -13,21 +13,21 @@ import (
 
 // watchResults notes when each line of a file is finished, by capbench's own clock, until stop is called. It sleeps
 // in between, so it takes nothing from a timed engine. Where files cannot be watched there are no times.
-func watchResults(path string) (stop func() []time.Time) {
+func watchResults(path string, watch *Watch) (stop func() []time.Time) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return func() []time.Time { return nil }
 	}
 	_ = watcher.Add(path) // without it there are no events
 	done := make(chan []time.Time)
-	go func() { done <- lineTimes(path, watcher) }()
+	go func() { done <- lineTimes(path, watcher, watch) }()
 	return func() []time.Time {
 		_ = watcher.Close()
 		return <-done
 	}
 }
 
-func lineTimes(path string, watcher *fsnotify.Watcher) (times []time.Time) {
+func lineTimes(path string, watcher *fsnotify.Watcher, watch *Watch) (times []time.Time) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil
@@ -45,6 +45,7 @@ func lineTimes(path string, watcher *fsnotify.Watcher) (times []time.Time) {
 			}
 		}
 		now := time.Now()
+		watch.alive()
 		for size := len(buffer); size == len(buffer) && len(times) < mostLines; {
 			size, _ = io.ReadFull(file, buffer) // it is read again, with its errors, once the engine has ended
 			for range bytes.Count(buffer[:size], []byte("\n")) {

@@ -25,6 +25,7 @@ const maxArgumentBytes = 127 << 10
 type Command struct {
 	Process
 	Patterns *records.Patterns // may be nil
+	Watch    *Watch            // may be nil
 }
 
 // A share is the part of a leg that one process does.
@@ -38,10 +39,12 @@ func (c Command) Scraped() bool {
 	return c.Patterns != nil && c.Patterns.TokensPerSecond+c.Patterns.Seconds != ""
 }
 
+func (c Command) takesOnePrompt() bool { return c.Scraped() || c.uses(promptPlaceholders...) }
+
 // shares gives a program that takes one prompt a process for each. One that cannot be told how often to repeat
 // gets a process for each repeat, too.
 func (c Command) shares(request protocol.Request) []share {
-	if !c.Scraped() && (!c.uses(promptPlaceholders...) || len(request.Prompts) == 1) {
+	if !c.takesOnePrompt() || !c.Scraped() && len(request.Prompts) == 1 {
 		return []share{{Request: request}}
 	}
 	part, rounds := request, 1
@@ -52,7 +55,7 @@ func (c Command) shares(request protocol.Request) []share {
 	var shares []share
 	for round := range rounds {
 		for i := range request.Prompts {
-			part.Prompts = request.Prompts[i : i+1]
+			part.Prompts, part.MaxTokens = request.Prompts[i:i+1], request.TokensFor(i)
 			shares = append(shares, share{part, round, i})
 		}
 	}
@@ -76,8 +79,13 @@ func (c Command) Check(request protocol.Request) error {
 	if p.timed() && len(request.Prompts) > 1 && !c.uses(promptPlaceholders...) {
 		return problem.BadInput("there are %d prompts, but its command takes none: put {prompt} in it", len(request.Prompts))
 	}
+	if request.Concurrency > 1 && c.takesOnePrompt() {
+		return problem.WithRemedy(problem.BadInput("its command takes one prompt at a time"), "set concurrency to 1, or read the prompts from the request")
+	}
 	for i, prompt := range request.Prompts {
 		switch {
+		case c.Scraped() && (prompt.Temperature > 0 || prompt.Model != "" || prompt.Cache):
+			return problem.WithRemedy(problem.BadInput("it is read by patterns, and cannot be told a prompt's temperature, model or cache"), "remove those keys")
 		case prompt.Text == "" && c.uses("prompt", "prompt_file"):
 			return problem.BadInput("its command takes text, but prompt %d has only ids: give the prompt as text", i)
 		case len(prompt.IDs) == 0 && c.uses("prompt_ids"):
@@ -107,8 +115,12 @@ func (c Command) Run(ctx context.Context, request protocol.Request, log io.Write
 	seen := 0 // in the totals of the processes that gave one
 	for i, s := range c.shares(request) {
 		part, err := c.runShare(ctx, s, folder.Path, log)
+		c.Watch.alive()
 		for _, g := range part.Generations {
 			g.Repeat, g.Prompt = g.Repeat+s.firstRepeat, g.Prompt+s.firstPrompt
+			if s.MaxTokens != request.MaxTokens { // its process was told the prompt's own
+				g.MaxTokens = s.MaxTokens
+			}
 			whole.Generations = append(whole.Generations, g)
 		}
 		if part.Replays != nil {
@@ -150,7 +162,7 @@ func (c Command) runShare(ctx context.Context, s share, dir string, log io.Write
 		return outcome, err
 	}
 	out.attach(cmd, log)
-	stopWatching := watchResults(resultsPath)
+	stopWatching := watchResults(resultsPath, c.Watch)
 	began := time.Now()
 	exit := describeExit(child.Run(ctx, cmd))
 	lived := time.Since(began)

@@ -9,11 +9,31 @@ import (
 )
 
 // A meter follows one of a server's counters through a leg. It is read only while no request is in flight, and so off
-// the clock. Without a selector it reads nothing.
+// the clock. Without a source it reads nothing.
 type meter struct {
-	client   *completions.Client
-	selector string
-	marks    []mark
+	source func(context.Context) *completions.Reading
+	marks  []mark
+}
+
+// metered returns the meter of a Prometheus counter, if the selector names one.
+func metered(client *completions.Client, selector string) *meter {
+	if selector == "" {
+		return &meter{}
+	}
+	return &meter{source: func(ctx context.Context) *completions.Reading { return client.Counter(ctx, selector) }}
+}
+
+// orElse gives a meter that has no source a running total to read.
+func (m *meter) orElse(total func() (count int, known bool)) {
+	if m.source != nil {
+		return
+	}
+	m.source = func(context.Context) *completions.Reading {
+		if count, known := total(); known {
+			return completions.ReadingOf(count)
+		}
+		return nil
+	}
 }
 
 // A mark is the counter once so many of the leg's answers had ended. Its reading is nil if the page could not be read.
@@ -23,8 +43,8 @@ type mark struct {
 }
 
 func (m *meter) read(ctx context.Context, answers int) {
-	if m.selector != "" {
-		m.marks = append(m.marks, mark{answers, m.client.Counter(ctx, m.selector)})
+	if m.source != nil {
+		m.marks = append(m.marks, mark{answers, m.source(ctx)})
 	}
 }
 

@@ -19,36 +19,46 @@ type visit struct {
 	*completions.Client
 	request protocol.Request
 	began   time.Time
-	replays *meter
+	gauges  *gauges
+	watch   *Watch
 }
 
-// ask waits for the server at url, and does the request.
-func (s Server) ask(ctx context.Context, url string, request protocol.Request) (outcome Outcome, err error) {
-	started, v := time.Now(), visit{Client: completions.New(s.API, url, s.Key()), request: request}
+// ask waits for the server at url, and does the request. pids lists its processes, and may be nil.
+func (s Server) ask(ctx context.Context, url string, pids func() []int, request protocol.Request) (outcome Outcome, err error) {
+	started, v := time.Now(), visit{Client: completions.New(s.API, url, s.Key()), request: request, watch: s.Watch}
 	if err := s.await(ctx, v.Client); err != nil {
 		return outcome, err
 	}
 	v.ChooseModel(ctx, s.Model, request.Model)
-	v.replays = &meter{client: v.Client, selector: s.ReplayMetric}
-	v.replays.read(ctx, 0)
+	if s.Watch != nil {
+		s.Watch.alive()
+		outcome.OtherModels = v.OtherModels(ctx)
+	}
+	v.gauges = s.newGauges(v.Client, pids, request.Memory)
+	v.gauges.read(ctx, 0)
 	v.began = time.Now()
 	if slices.ContainsFunc(request.Prompts, func(p protocol.Prompt) bool { return p.Force != nil }) {
 		outcome.Generations, err = v.forced(ctx)
-		v.replays.read(ctx, len(outcome.Generations))
+		v.gauges.read(ctx, len(outcome.Generations))
 	} else {
 		outcome.Generations, err = v.free(ctx, max(s.Concurrency, 1))
 	}
 	for i := range outcome.Generations {
 		request.Echo(&outcome.Generations[i])
 	}
-	v.replays.countReplays(&outcome, min(request.Warmup*len(request.Prompts), len(outcome.Generations)))
+	v.gauges.replays.countReplays(&outcome, min(request.Warmup*len(request.Prompts), len(outcome.Generations)))
 	if err != nil {
-		return outcome, cmp.Or(context.Cause(ctx), err)
+		return outcome, cmp.Or(context.Cause(ctx), s.markRefusal(ctx, v.Client, err))
 	}
+	outcome.OutOfTime = len(outcome.Generations) < request.Repeat*len(request.Prompts)
 	if s.URL == "" {
 		outcome.Generations[0].LoadSeconds = v.began.Sub(started).Seconds()
 	}
 	return outcome, nil
+}
+
+func (v visit) isOutOfTime() bool {
+	return v.watch != nil && v.watch.Within > 0 && time.Since(v.began) > v.watch.Within
 }
 
 func (v visit) completion(prompt int) completions.Request {
@@ -56,6 +66,7 @@ func (v visit) completion(prompt int) completions.Request {
 	return completions.Request{
 		Text: p.Text, IDs: p.IDs, MaxTokens: v.request.TokensFor(prompt), Top: v.request.Top,
 		Temperature: p.Temperature, Seed: p.Seed, Model: p.Model, Cache: p.Cache,
+		Progress: func(int) { v.watch.alive() },
 	}
 }
 
@@ -66,7 +77,10 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 	starts := v.batches(concurrency)
 	for i := 1; i < len(starts) && err == nil; i++ {
 		err = v.send(ctx, answers, starts[i-1], starts[i], concurrency)
-		v.replays.read(ctx, starts[i])
+		v.gauges.read(ctx, starts[i])
+		if v.isOutOfTime() {
+			break
+		}
 	}
 
 	filled := map[string][]int32{} // so that equal answers cost one further request
@@ -87,6 +101,9 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 			return generations, cmp.Or(err, fmt.Errorf("repeat %d of prompt %d: %w", g.Repeat, g.Prompt, bad))
 		}
 		generations = append(generations, g)
+	}
+	if !v.request.Timed {
+		v.gauges.note(generations, starts)
 	}
 	return generations, err
 }
@@ -138,6 +155,9 @@ func (v visit) forced(ctx context.Context) (generations []records.Generation, er
 			return v.free(ctx, 1)
 		}
 		generations = append(generations, records.Generation{Prompt: i, Tokens: picks, Top: top, Forced: true, DecodeSeconds: time.Since(began).Seconds()})
+		if v.isOutOfTime() {
+			break
+		}
 	}
 	return generations, nil
 }

@@ -51,6 +51,7 @@ func (v visit) send(ctx context.Context, answers []*completions.Answer, from, to
 			release()
 		} else {
 			request.Progress = func(tokens int) {
+				v.watch.alive()
 				if tokens >= after {
 					release()
 				}
@@ -59,6 +60,10 @@ func (v visit) send(ctx context.Context, answers []*completions.Answer, from, to
 		group.Go(func() error {
 			defer release()
 			answer, err := v.Complete(ctx, request)
+			if request.Top > 0 && isBadRequest(err) && !completions.IsFullContext(err) {
+				request.Top = 0 // a server need not give log-probabilities
+				answer, err = v.Complete(ctx, request)
+			}
 			switch full := completions.IsFullContext(err); {
 			case full && v.request.Timed:
 				return fmt.Errorf("prompt %d does not fit in the server's context (%w): shorten it, or give the server a longer one", i%prompts, err)

@@ -17,8 +17,6 @@ import (
 	"github.com/capbench/capbench/arms/internal/completions"
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/sys/child"
-	"github.com/capbench/capbench/internal/tracing"
 	"github.com/capbench/capbench/records"
 )
 
@@ -35,6 +33,8 @@ type Server struct {
 	records.Server
 	Patterns    *records.Patterns // for replays and fatals in its log; may be nil
 	Concurrency int               // requests in flight; 0 is 1
+	Watch       *Watch            // may be nil
+	Keeper      *Keeper           // if not nil, it has the process, which outlives the leg
 }
 
 // Key returns the API key, or "" if there is none.
@@ -56,6 +56,10 @@ func (s Server) Check(request protocol.Request) error {
 		return problem.BadInput("server.health is %q: give a path, such as /health", s.Health)
 	case s.ReplayMetric != "" && !completions.IsSelector(s.ReplayMetric):
 		return problem.BadInput(`server.replay_metric is %q: give a counter, such as passes_total{mode="graph"}`, s.ReplayMetric)
+	case s.CaptureMetric != "" && !completions.IsSelector(s.CaptureMetric):
+		return problem.BadInput("server.capture_metric is %q: give a counter, such as graph_captures_total", s.CaptureMetric)
+	case s.MemoryMetric != "" && !completions.IsSelector(s.MemoryMetric):
+		return problem.BadInput("server.memory_metric is %q: give a gauge in bytes, such as device_memory_bytes", s.MemoryMetric)
 	case (s.URL == "") == (s.Args == nil):
 		return problem.BadInput("a server needs either a command that starts it or server.url: give one of the two")
 	case s.URL == "":
@@ -93,51 +97,23 @@ func (s Server) Processes(request protocol.Request) []Process {
 func (s Server) Run(ctx context.Context, request protocol.Request, log io.Writer) (Outcome, error) {
 	if s.URL != "" {
 		fmt.Fprintf(log, "capbench: using the server at %s, whose own log is not here\n", s.URL)
-		return s.ask(ctx, s.URL, request)
+		return s.ask(ctx, s.URL, nil, request)
 	}
-	port, err := freePort()
+	if s.Keeper != nil {
+		return s.Keeper.run(ctx, s, request, log)
+	}
+	server, err := s.start(ctx, request, log)
 	if err != nil {
 		return Outcome{}, err
 	}
-	values := s.values(request)
-	values["port"] = port
-	cmd, err := s.filled(values).command()
-	if err != nil {
-		return Outcome{}, err
-	}
-	out := &output{generations: request.Repeat * len(request.Prompts)}
-	if out.patterns, err = compilePatterns(s.Patterns); err != nil {
-		return Outcome{}, err
-	}
-	out.attach(cmd, log)
-	cmd.Env = append(cmd.Env, tracing.Variables(ctx)...)
-	server, err := child.Start(cmd)
-	if err != nil {
-		return Outcome{}, err
-	}
-
-	alive, died := context.WithCancelCause(ctx)
-	defer died(nil)
-	go func() {
-		died(fmt.Errorf("the server ended before its work was done, with %w", cmp.Or(server.Wait(), child.ErrNoFailure)))
-	}()
-	outcome, err := s.ask(alive, "http://127.0.0.1:"+port, request)
-	if err != nil {
-		select { // a broken stream is often the first sign of a crash, whose exit status says more
-		case <-alive.Done():
-		case <-time.After(10 * healthInterval):
-		}
-	}
-	if ctx.Err() == nil && alive.Err() != nil {
-		err = context.Cause(alive)
-	}
+	outcome, err := server.serve(ctx, s, request)
 	if err != nil {
 		server.Stop()
-		return outcome, cmp.Or(err, out.finish())
+		return outcome, cmp.Or(err, server.out.finish())
 	}
 	server.StopWithin(shutdownPatience)
-	if err = out.finish(); err == nil {
-		err = out.countReplays(&outcome)
+	if err = server.out.finish(); err == nil {
+		err = server.out.countReplays(&outcome)
 	}
 	return outcome, err
 }

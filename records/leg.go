@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A Leg is one arm in one fresh process.
+// A Leg is one arm on one workload. It has a fresh process, but for a server's legs of the battery, which share one.
 type Leg struct {
 	Number   int       `json:"number"` // its place in the campaign, from 1
 	Arm      string    `json:"arm"`
@@ -31,7 +31,14 @@ type Leg struct {
 	// Interrupted says that it was spoiled by capbench being stopped, and not by any fault of the engine's.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// LeftOut says why the arm did only the first part of the workload, or none, through no fault of the engine's.
+	// With an Error too, it holds only if no arm got further.
 	LeftOut string `json:"left_out,omitempty"`
+	// ProcessOf, if set, is the earlier leg whose server this one went on with.
+	ProcessOf int `json:"process_of,omitempty"`
+	// Adds has workloads that could not be planned before the engine was up: those for the models that it lists.
+	Adds []Workload `json:"adds,omitempty"`
+	// RoughMemory names what its generations' MemoryBytes count, if that is more than the engine's own device memory.
+	RoughMemory string `json:"rough_memory,omitempty"`
 
 	Conditions *Conditions `json:"conditions,omitempty"`
 	// Files, in an arm's first legs, has the SHA-256 of what the engine was seen to load besides [Arm.Files], and of the
@@ -122,6 +129,8 @@ type Generation struct {
 	DecodeCounts Counts `json:"decode_counts,omitempty"`
 	// Asked is when capbench asked for this generation alone, if it did. It is not recorded.
 	Asked time.Time `json:"-"`
+	// WaveReplays is a server's count for requests that overlapped. It stands in the last of them, as do their captures.
+	WaveReplays *int `json:"wave_replays,omitempty"`
 
 	// An engine echoes these where it honoured the request's or the prompt's key of the same name.
 	Concurrency int     `json:"concurrency,omitempty"`

@@ -1,5 +1,10 @@
 package records
 
+import (
+	"slices"
+	"strings"
+)
+
 // A Prompt is one request of a workload. It has text, ids or both, or else the length of one to make up.
 type Prompt struct {
 	Text string  `json:"text,omitempty"`
@@ -29,4 +34,30 @@ func (w *Workload) TokensFor(prompt int) int {
 		return w.Prompts[prompt].MaxTokens
 	}
 	return w.MaxTokens
+}
+
+// Size returns the prompt's length in tokens, or where only the engine can know that, in words.
+func (p Prompt) Size() int { return max(len(p.IDs), len(strings.Fields(p.Text)), p.Length) }
+
+// A Wave is a run of a workload's prompts, before and after which nothing is in flight.
+type Wave struct {
+	From, To int // indices of prompts; To is one past its last
+	InFlight int // the most that can be at once
+}
+
+// Waves cuts a repeat at each prompt that waits. Without concurrency, each prompt is a wave.
+func (w *Workload) Waves() (waves []Wave) {
+	for i, prompt := range w.Prompts {
+		if i == 0 || prompt.Wait || w.Concurrency <= 1 {
+			waves = append(waves, Wave{From: i})
+		}
+		last := &waves[len(waves)-1]
+		last.To, last.InFlight = i+1, min(last.InFlight+1, max(w.Concurrency, 1))
+	}
+	return waves
+}
+
+// UnderLoad reports whether the workload's requests share batches or a prefix cache.
+func (w *Workload) UnderLoad() bool {
+	return w.Concurrency > 1 || slices.ContainsFunc(w.Prompts, func(p Prompt) bool { return p.Cache })
 }

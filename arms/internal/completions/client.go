@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/internal/secrets"
@@ -145,9 +146,29 @@ func (c *Client) ChooseModel(ctx context.Context, served, wanted string) {
 	if c.name = served; served != "" || c.api == (llama{}) {
 		return
 	}
+	c.name = wanted
+	if listed := c.models(ctx); len(listed) == 1 || len(listed) > 1 && wanted == "" {
+		c.name = listed[0]
+	}
+}
+
+// OtherModels returns the models and adapters that the server lists besides the chosen one.
+func (c *Client) OtherModels(ctx context.Context) []string {
+	listed := c.models(ctx)
+	if len(listed) < 2 {
+		return nil
+	}
+	return slices.DeleteFunc(listed, func(name string) bool { return name == c.name || name == "" })
+}
+
+func (c *Client) models(ctx context.Context) (names []string) {
 	var list struct{ Data []struct{ ID string } }
 	text, _ := c.read(ctx, "/v1/models", nil) // without a list, the first completion will say what is wrong
-	if c.name = wanted; json.Unmarshal(text, &list) == nil && len(list.Data) > 0 && (len(list.Data) == 1 || wanted == "") {
-		c.name = list.Data[0].ID
+	if json.Unmarshal(text, &list) != nil {
+		return nil
 	}
+	for _, model := range list.Data {
+		names = append(names, model.ID)
+	}
+	return names
 }

@@ -125,6 +125,22 @@ func (r *Reading) Since(earlier *Reading) (gain int, known bool) {
 	return gain, known
 }
 
+// ReadingOf returns the reading of a counter that is kept somewhere else.
+func ReadingOf(count int) *Reading {
+	return &Reading{Published: true, series: map[series]int{{}: count}}
+}
+
+// Total adds up the series of a gauge, such as one for each card.
+func (r *Reading) Total() (total int64, known bool) {
+	if r == nil {
+		return 0, false
+	}
+	for _, value := range r.series {
+		total += int64(value)
+	}
+	return total, len(r.series) > 0
+}
+
 func hasLabels(sample *dto.Metric, wanted []*dto.LabelPair) bool {
 	for _, want := range wanted {
 		matches := func(has *dto.LabelPair) bool {

@@ -61,6 +61,9 @@ func (p *Process) Wait() error {
 	return p.err
 }
 
+// Family returns the process and its descendants, or off Linux nothing.
+func (p *Process) Family() []int { return survivors(p.pid, p.mark) }
+
 // Stop ends the process and its group, by force if it ignores SIGTERM, and waits.
 func (p *Process) Stop() { p.StopWithin(grace) }
 
