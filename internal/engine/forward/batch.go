@@ -27,7 +27,7 @@ type request struct {
 	picked int
 }
 
-func newBatch(machine op.Machine, traits op.Traits, model *models.Model, options devices.Options, slots int) (*batch, error) {
+func newBatch(machine *countingMachine, traits op.Traits, model *models.Model, options devices.Options, slots int) (*batch, error) {
 	l, err := load(machine, traits, model, options, slots)
 	if err != nil {
 		return nil, err

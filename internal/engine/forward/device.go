@@ -74,7 +74,7 @@ func (d *Device) Open(model *models.Model, options devices.Options) (devices.Ses
 	if err := d.Check(model, options); err != nil {
 		return nil, err
 	}
-	return onNewMachine(d, model, func(machine op.Machine) (devices.Session, error) {
+	return onNewMachine(d, model, func(machine *countingMachine) (devices.Session, error) {
 		return newSession(machine, d.Traits, model, options)
 	})
 }
@@ -108,17 +108,17 @@ func (d *Device) OpenBatch(model *models.Model, options devices.Options, slots i
 	if err := d.CheckBatch(model, options, slots); err != nil {
 		return nil, err
 	}
-	return onNewMachine(d, model, func(machine op.Machine) (devices.Batch, error) {
+	return onNewMachine(d, model, func(machine *countingMachine) (devices.Batch, error) {
 		return newBatch(machine, d.Traits, model, options, slots)
 	})
 }
 
-func onNewMachine[T any](d *Device, model *models.Model, open func(op.Machine) (T, error)) (none T, err error) {
+func onNewMachine[T any](d *Device, model *models.Model, open func(*countingMachine) (T, error)) (none T, err error) {
 	machine, err := d.NewMachine()
 	if err != nil {
 		return none, err
 	}
-	opened, err := open(machine)
+	opened, err := open(newCountingMachine(machine))
 	if err != nil {
 		_ = machine.Close()
 		return none, fmt.Errorf("loading %s on %s: %w", model.Name, d.About.Name, err)

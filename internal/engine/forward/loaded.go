@@ -20,8 +20,8 @@ type loaded struct {
 // A prefill has two parts: layers for every piece of a prompt, then finish after the last.
 type prefill struct{ layers, finish op.Program }
 
-func load(machine op.Machine, traits op.Traits, model *models.Model, options devices.Options, slots int) (*loaded, error) {
-	l := &loaded{network: newNetwork(model, options, traits, slots), machine: newCountingMachine(machine), minBatch: traits.MinBatch, prefills: map[int]prefill{}}
+func load(machine *countingMachine, traits op.Traits, model *models.Model, options devices.Options, slots int) (*loaded, error) {
+	l := &loaded{network: newNetwork(model, options, traits, slots), machine: machine, minBatch: traits.MinBatch, prefills: map[int]prefill{}}
 	spans, err := machine.Load(model.Weights.All())
 	if err != nil {
 		return nil, err

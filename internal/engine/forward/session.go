@@ -17,7 +17,7 @@ type session struct {
 	tapped        []tap
 }
 
-func newSession(machine op.Machine, traits op.Traits, model *models.Model, options devices.Options) (*session, error) {
+func newSession(machine *countingMachine, traits op.Traits, model *models.Model, options devices.Options) (*session, error) {
 	l, err := load(machine, traits, model, options, alone)
 	if err != nil {
 		return nil, err
