@@ -19,7 +19,9 @@ func Benchstat(w io.Writer, entries []*records.Entry) error {
 	if err := out.Write(&benchfmt.UnitMetadata{UnitMetadataKey: benchfmt.UnitMetadataKey{Key: "better"}, OrigUnit: "tok/s", Value: "higher"}); err != nil {
 		return err
 	}
-	kind := func(e *records.Entry) string { return fmt.Sprint(benchConfig(e), e.Campaign.Model.Name) }
+	kind := func(e *records.Entry) string {
+		return fmt.Sprint(benchConfig(e), e.Campaign.Model.Name, e.Campaign.Params)
+	}
 	alike := map[string]int{}
 	for _, e := range entries {
 		alike[kind(e)]++
@@ -56,7 +58,7 @@ func benchConfig(e *records.Entry) (config []benchfmt.Config) {
 	c := &e.Campaign
 	goos, goarch, _ := strings.Cut(c.Host.Platform, "/")
 	facts := []fact{{"goos", goos}, {"goarch", goarch}, {"device", deviceName(c.Device)}, {"name", c.Name}, {"verdict", standing(e)}}
-	if w := c.TimedWorkload(); w != nil {
+	if w := c.TimedWorkload(); w != nil && len(c.Params) == 0 { // a sweep may vary it, and its points belong in one table
 		facts = append(facts, fact{"work", describeWork(w)})
 	}
 	for _, f := range facts {
@@ -69,7 +71,13 @@ func benchConfig(e *records.Entry) (config []benchfmt.Config) {
 
 // benchName ends in -1, since benchstat would take the end of an arm such as "batch-8" for a number of processors.
 func benchName(c *records.Campaign, arm records.ArmResult) benchfmt.Name {
-	name := "Decode/model=" + benchWord(cmp.Or(c.Model.Name, "unnamed")) + "/arm=" + benchWord(arm.Name)
+	name := "Decode/model=" + benchWord(cmp.Or(c.Model.Name, "unnamed"))
+	for _, key := range c.Params.Keys() {
+		if key != "model" {
+			name += "/" + strings.ReplaceAll(benchWord(key), "=", "%3D") + "=" + benchWord(c.Params.Text(key))
+		}
+	}
+	name += "/arm=" + benchWord(arm.Name)
 	if arm.Timing != "" {
 		name += "/timing=" + benchWord(arm.Timing)
 	}

@@ -23,21 +23,21 @@ func CSV(w io.Writer, entries []*records.Entry) error {
 		}
 		_ = out.Write(row) // Error has it
 	}
-	blank := &records.Entry{}
-	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil), answerFields(blank)))
+	blank, swept := &records.Entry{}, paramKeys(entries)
+	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil), answerFields(blank), paramFields(blank, swept)))
 	value := func(f fact) string { return inert(f.Value) }
 	for _, e := range entries {
-		campaign, answers, arms := campaignFields(e), answerFields(e), verdictOf(e).Arms
+		campaign, ending, arms := campaignFields(e), append(answerFields(e), paramFields(e, swept)...), verdictOf(e).Arms
 		if len(arms) == 0 {
 			arms = []records.ArmResult{{}}
 		}
 		for _, arm := range arms {
 			shared := slices.Concat(campaign, armFields(e, arm))
 			for i := range arm.Legs {
-				write(value, slices.Concat(shared, legFields(&arm.Legs[i]), answers))
+				write(value, slices.Concat(shared, legFields(&arm.Legs[i]), ending))
 			}
 			if len(arm.Legs) == 0 {
-				write(value, slices.Concat(shared, legFields(nil), answers))
+				write(value, slices.Concat(shared, legFields(nil), ending))
 			}
 		}
 	}
@@ -75,6 +75,17 @@ func campaignFields(e *records.Entry) []fact {
 func answerFields(e *records.Entry) []fact {
 	answers := e.Answers()
 	return []fact{{"answer_speed", string(answers.Speed)}, {"answer_replay", string(answers.Replay)}, {"answer_tokens", string(answers.Tokens)}}
+}
+
+// paramFields has the whole point in one column, and then each of its keys in its own. Without a sweep it is empty.
+func paramFields(e *records.Entry, keys []string) (fields []fact) {
+	if keys != nil {
+		fields = append(fields, fact{"params", e.Campaign.Params.String()})
+	}
+	for _, key := range keys {
+		fields = append(fields, fact{"params." + Printable(key), e.Campaign.Params.Text(key)})
+	}
+	return fields
 }
 
 func armFields(e *records.Entry, arm records.ArmResult) []fact {

@@ -64,14 +64,16 @@ type reportView struct {
 
 // A groupView sets several campaigns side by side.
 type groupView struct {
-	Tables []*Table
-	Charts []*chart
+	Findings []string // of a sweep
+	Tables   []*Table
+	Charts   []*chart
 }
 
 func viewGroup(entries []*records.Entry, at addresses) *groupView {
-	t := overview(entries).toneVerdicts(entries).linkRows(func(row int) string { return at.campaign(entries[row].ID) }, "campaign")
+	t, rows, findings := sideBySide(entries)
+	t.toneVerdicts(rows).linkRows(func(row int) string { return at.campaign(rows[row].ID) }, "campaign")
 	t.stacks = true
-	return &groupView{Tables: []*Table{t}}
+	return &groupView{Findings: findings, Tables: []*Table{t}, Charts: sweepCharts(entries, at)}
 }
 
 func (s *series) link(at addresses) link {

@@ -164,7 +164,20 @@ func ladderLegend(l *records.Ladder) string {
 	if len(seeded) > 0 {
 		sentences = append(sentences, "Seeded weights, not trained ones: "+strings.Join(slices.Compact(seeded), ", ")+".")
 	}
+	if s := sweepOf(ladderEntries(l)); s != nil {
+		sentences = append(sentences, s.findings()...)
+	}
 	return strings.Join(sentences, " ")
+}
+
+// ladderEntries returns the campaigns of the cells in which one began.
+func ladderEntries(l *records.Ladder) (entries []*records.Entry) {
+	for _, cell := range l.Cells {
+		if cell.Entry != nil {
+			entries = append(entries, cell.Entry)
+		}
+	}
+	return entries
 }
 
 // ladderCampaigns has a row for each cell in which a campaign began.

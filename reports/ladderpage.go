@@ -16,7 +16,8 @@ var ladderTones = map[any]tone{
 
 // LadderHTML writes a ladder as one page that works offline.
 func LadderHTML(w io.Writer, l *records.Ladder) error {
-	return page{Title: ladderHeading(l)}.write(w, "ladder", viewLadder(l, addresses{}))
+	view := viewLadder(l, addresses{})
+	return page{Title: ladderHeading(l), Charts: view.Charts != nil}.write(w, "ladder", view)
 }
 
 type ladderView struct {
@@ -26,6 +27,7 @@ type ladderView struct {
 	Places    []string
 	Rows      []ladderRowView
 	Notes     []ladderNoteView
+	Charts    []*chart // of a sweep
 	Campaigns *Table
 }
 
@@ -52,6 +54,7 @@ func viewLadder(l *records.Ladder, at addresses) ladderView {
 		Title: ladderTitle(l), Standing: ladderStanding(l), Tally: ladderTally(l), Stamp: ladderStamp(l), Part: ladderPart(l), Legend: ladderLegend(l),
 		Tone: ladderTones[wholeStatus(l)], Places: grid.Places, Campaigns: ladderCampaigns(l),
 	}
+	view.Charts = sweepCharts(ladderEntries(l), at)
 	noted := map[*records.Cell]string{}
 	for _, note := range ladderNotes(l) {
 		shown := ladderNoteView{note, "note-" + fileName(note.Cells[0].Model+" on "+note.Cells[0].Place()), ladderTones[note.Status]}

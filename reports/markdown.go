@@ -41,9 +41,10 @@ func (r room) several(entries []*records.Entry) []string {
 		answers = append(answers, label+": "+strings.TrimSpace(retraction(e)+" "+lead(e)))
 		folded = append(folded, fold(e.ID+": "+standing(e), r.entry(e)...))
 	}
-	blocks := []string{r.table(overview(kept)), leftOut(len(entries)-len(kept), "row"), bullets(r.clipped(answers))}
+	table, _, findings := sideBySide(kept)
+	blocks := []string{r.bullets(findings), r.table(table), leftOut(len(entries)-len(kept), "row"), bullets(r.clipped(answers))}
 	if len(detailed) > mostAnswers {
-		blocks[2] = fold("The three answers of each", blocks[2])
+		blocks[3] = fold("The three answers of each", blocks[3])
 	}
 	return slices.Concat(blocks, folded, []string{leftOut(len(entries)-len(detailed), "campaign")})
 }

@@ -178,7 +178,8 @@ func (s *site) writeGroup(group []*records.Entry) error {
 }
 
 func (s *site) writeLadder(l *records.Ladder) error {
-	return s.write(ladderPath(l.Name), page{Title: ladderHeading(l)}, "ladder", viewLadder(l, s.inner()))
+	view := viewLadder(l, s.inner())
+	return s.write(ladderPath(l.Name), page{Title: ladderHeading(l), Charts: view.Charts != nil}, "ladder", view)
 }
 
 // A part is the items of a long list from one index up to another. Parts are counted from the oldest item, so that

@@ -20,14 +20,16 @@ type Summary struct {
 	// Gate is how the campaign fared against a CI job's thresholds, if it was given any.
 	Gate *records.Ruling `json:"gate,omitempty"`
 
-	Name    string         `json:"name,omitempty"`
-	Mode    records.Mode   `json:"mode"`
-	Started time.Time      `json:"started"`
-	Model   records.Model  `json:"model"`
-	Device  records.Device `json:"device"`
-	Host    records.Host   `json:"host"`
-	Git     *records.Git   `json:"git,omitempty"`
-	Order   [][]string     `json:"order"`
+	Name        string                `json:"name,omitempty"`
+	Params      records.Params        `json:"params,omitempty"` // its point in a sweep
+	PromptsFrom *records.PromptSource `json:"prompts_from,omitempty"`
+	Mode        records.Mode          `json:"mode"`
+	Started     time.Time             `json:"started"`
+	Model       records.Model         `json:"model"`
+	Device      records.Device        `json:"device"`
+	Host        records.Host          `json:"host"`
+	Git         *records.Git          `json:"git,omitempty"`
+	Order       [][]string            `json:"order"`
 }
 
 // Summarize returns a campaign's summary.
@@ -35,6 +37,7 @@ func Summarize(e *records.Entry) Summary {
 	c := &e.Campaign
 	s := Summary{
 		ID: e.ID, Answers: e.Answers(), Verdict: verdictOf(e), Current: e.Superseded == nil, Superseded: e.Superseded, Supersedes: e.Supersedes, Gate: e.Ruling,
+		Params: c.Params, PromptsFrom: c.PromptsFrom,
 		Name: c.Name, Mode: c.Mode, Started: c.Started, Model: c.Model, Device: c.Device, Host: c.Host, Git: c.Git, Order: order(e),
 	}
 	if e.Superseded != nil && e.Superseded.By != "" {

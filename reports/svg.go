@@ -47,6 +47,10 @@ func SVG(w io.Writer, entries []*records.Entry) error {
 		p.barStart = max(p.barStart, svgMargin+textWidth(p.labels[arm], 14)+12)
 	}
 	var description []string
+	if s := sweepOf(entries); s != nil {
+		p.curve(s)
+		description = s.findings()
+	}
 	for i, e := range entries {
 		if i > 0 {
 			p.printf(`<line class="rule" x1="0" x2="%g" y1="%g" y2="%[2]g"/>`, svgWidth, p.y+0.5)

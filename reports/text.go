@@ -16,7 +16,8 @@ func Text(w io.Writer, entries []*records.Entry) error {
 		blocks = append(blocks, textBlocks(e)...)
 	}
 	if len(entries) > 1 {
-		blocks = append(blocks, overview(entries).String())
+		table, _, findings := sideBySide(entries)
+		blocks = append(blocks, table.String(), lines(findings...))
 	}
 	return writeBlocks(w, blocks)
 }

@@ -22,10 +22,11 @@ func verdictOf(e *records.Entry) *records.Verdict {
 // title is the shortest thing that tells a campaign from the others beside it.
 func title(e *records.Entry) string {
 	c := &e.Campaign
+	name := cmp.Or(c.Name, c.Model.Name, e.ID)
 	if c.Name != "" && c.Model.Name != "" {
-		return c.Name + ": " + c.Model.Name
+		name += ": " + c.Model.Name
 	}
-	return cmp.Or(c.Name, c.Model.Name, e.ID)
+	return qualified(name, c.Params.String())
 }
 
 // deviceName prefers the make to the name that it was opened by.
@@ -66,7 +67,7 @@ type fact struct{ Label, Value string }
 // setting says what ran where.
 func setting(e *records.Entry) []fact {
 	c := &e.Campaign
-	facts := []fact{{"name", c.Name}, {"model", describeModel(c.Model)}, {"device", describeDevice(c.Device)}}
+	facts := []fact{{"name", c.Name}, {"params", c.Params.String()}, {"model", describeModel(c.Model)}, {"device", describeDevice(c.Device)}}
 	for _, arm := range c.Arms {
 		var own []string
 		if arm.Model != nil {
@@ -85,7 +86,18 @@ func setting(e *records.Entry) []fact {
 	if w := c.TimedWorkload(); w != nil {
 		facts = append(facts, fact{"work", describeWork(w) + " in each leg; " + describeTriples(e)})
 	}
+	facts = append(facts, fact{"prompts", describeSource(c.PromptsFrom)})
 	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
+}
+
+func describeSource(source *records.PromptSource) string {
+	switch {
+	case source == nil:
+		return ""
+	case source.Seed == nil:
+		return fmt.Sprintf("all %d of %s (sha256 %.12s)", source.Total, source.File, source.Digest)
+	}
+	return fmt.Sprintf("%d of the %d in %s (sha256 %.12s), drawn with seed %d", source.Taken, source.Total, source.File, source.Digest, *source.Seed)
 }
 
 // order returns a campaign's triples, without those that it stopped short of because it had seen enough.

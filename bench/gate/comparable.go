@@ -22,6 +22,9 @@ func Comparable(c *records.Campaign, earlier *records.Entry) error {
 	if then.SelfCheck {
 		return errors.New("it is a self-check")
 	}
+	if c.Params.String() != then.Params.String() {
+		return fmt.Errorf("its params are %q, not %q", then.Params, c.Params)
+	}
 	shared := 0
 	for _, arm := range c.Arms {
 		if old, found := namesake(then, arm.Name); found {

@@ -1,0 +1,151 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/go-echarts/go-echarts/v2/opts"
+
+	"github.com/capbench/capbench/records"
+)
+
+const curveCaption = "Paired ratios of tok/s, with 95% intervals. Above 1 the first arm named is the faster. A grey point must not be used."
+
+// A plotted is one point of a curve, with its interval cut to what a chart has room for.
+type plotted struct {
+	*records.Entry
+	tick             int
+	ratio, low, high float64
+}
+
+// plot returns the points of each curve that have a ratio, and the range that holds them all and 1.
+func (s *sweep) plot() (curves [][]plotted, bottom, top float64) {
+	bottom, top = 1, 1
+	for _, c := range s.curves {
+		var points []plotted
+		for tick, e := range c.points {
+			if e == nil || e.Headline() == nil || e.Headline().Ratio == nil {
+				continue
+			}
+			// Two triples can give a bound so far out that nothing else would be seen. The table has it.
+			h := e.Headline()
+			p := plotted{e, tick, *h.Ratio, *cmp.Or(h.Low, h.Ratio), min(*cmp.Or(h.High, h.Ratio), 3**h.Ratio)}
+			points, bottom, top = append(points, p), min(bottom, p.low), max(top, p.high)
+		}
+		curves = append(curves, points)
+	}
+	return curves, bottom, top
+}
+
+func (p plotted) colour(curve int) string {
+	if !isSound(p.Entry) {
+		return "void"
+	}
+	return armColour(curve)
+}
+
+// sweepCharts returns the curve of a sweep in which some point has a ratio, and else nothing.
+func sweepCharts(entries []*records.Entry, at addresses) []*chart {
+	s := sweepOf(entries)
+	if s == nil {
+		return nil
+	}
+	curves, _, _ := s.plot()
+	if len(slices.Concat(curves...)) == 0 {
+		return nil
+	}
+	ticks := make([]string, len(s.ticks))
+	for i, tick := range s.ticks {
+		ticks[i] = Printable(clip(tick, 24))
+	}
+	c := &chart{Title: s.title(), Caption: curveCaption, Height: 300}
+	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value", Scale: opts.Bool(true), AxisLabel: &opts.AxisLabel{Formatter: "{value}×"}}).SetXAxis(ticks)
+	c.addLine(opts.LineStyle{Color: "void", Width: 1, Type: "dashed"}, []opts.ScatterData{point(0, 1), point(len(ticks)-1, 1)})
+	for i, points := range curves {
+		look := armLegend(i, s.curves[i].label)
+		if len(curves) > 1 {
+			c.Legend = append(c.Legend, look)
+		}
+		var through []opts.ScatterData
+		for _, p := range points {
+			tip := []string{p.Campaign.Params.String(), fmt.Sprintf("%.3f: %s", p.ratio, pointSpeed(p.Entry)), "95% interval " + interval(*p.Headline())}
+			dot := linked(point(p.tick, p.ratio, tip...), at.campaign(p.ID))
+			c.addLine(opts.LineStyle{Color: p.colour(i), Width: 3}, []opts.ScatterData{point(p.tick, p.low), point(p.tick, p.high)})
+			c.addPoints(legendItem{Colour: p.colour(i), Shape: look.Shape}, 10, []opts.ScatterData{dot})
+			if isSound(p.Entry) {
+				through = append(through, dot)
+			}
+		}
+		c.addLine(opts.LineStyle{Color: look.Colour, Width: 1.5}, through)
+	}
+	return []*chart{c}
+}
+
+// curve draws a sweep as a picture's first panel.
+func (p *picture) curve(s *sweep) {
+	const height, left, right = 200.0, svgMargin + 48, svgWidth - svgMargin
+	curves, bottom, top := s.plot()
+	if len(slices.Concat(curves...)) == 0 {
+		return
+	}
+	p.y += 34
+	p.text("strong", svgMargin, p.y, 18, fit(s.title(), 19, svgWidth-2*svgMargin))
+	for _, sentence := range s.findings() {
+		p.wrapped("", 13, sentence)
+	}
+	p.y += 22 + height
+	step, slot := roundStep((top-bottom)/4), (right-left)/float64(len(s.ticks))
+	bottom, top = step*math.Floor(bottom/step), step*math.Ceil(max(top, bottom+step)/step)
+	floor := p.y
+	x := func(tick int) float64 { return left + slot*(float64(tick)+0.5) }
+	y := func(ratio float64) float64 { return floor - height*(ratio-bottom)/(top-bottom) }
+	for level := bottom; level < top+step/2; level += step {
+		p.printf(`<line class="rule" x1="%g" x2="%g" y1="%.1f" y2="%[3].1f"/>`, left, right, y(level))
+		p.text("muted end", left-6, y(level)+4, 12, fmt.Sprintf("%.4g×", level))
+	}
+	p.printf(`<line class="leg" stroke-dasharray="4 3" x1="%g" x2="%g" y1="%.1f" y2="%[3].1f"/>`, left, right, y(1))
+	every := 1 + len(s.ticks)/16
+	for i := 0; i < len(s.ticks); i += every {
+		p.text("muted middle", x(i), floor+18, 12, fit(s.ticks[i], 12, slot*float64(every)))
+	}
+	p.y += 20
+	for i, points := range curves {
+		p.strand(i, points, func(tick int) float64 { return x(tick) + min(slot/2, 6*float64(len(curves)))*spread(i, len(curves)) }, y)
+		if len(curves) > 1 {
+			p.y += 18
+			p.printf(`<circle class="%s" cx="%g" cy="%g" r="4.5"/>`, armColour(i), left+5, p.y-4)
+			p.text("", left+16, p.y, 12, fit(s.curves[i].label, 12, right-left-16))
+		}
+	}
+	p.wrapped("muted", 11, curveCaption)
+	p.y += 18
+	p.printf(`<line class="rule" x1="0" x2="%g" y1="%g" y2="%[2]g"/>`, svgWidth, p.y+0.5)
+}
+
+// strand draws one curve. Its line is a thin filled shape, since the picture's colours are fills.
+func (p *picture) strand(curve int, points []plotted, x func(int) float64, y func(float64) float64) {
+	var last *plotted
+	for i, next := range points {
+		if isSound(next.Entry) {
+			if last != nil {
+				p.printf(`<path class="%s" d="M%.1f %.1fv2L%.1f %.1fv-2Z"/>`, armColour(curve), x(last.tick), y(last.ratio)-1, x(next.tick), y(next.ratio)+1)
+			}
+			last = &points[i]
+		}
+		p.printf(`<rect class="%s" x="%.1f" y="%.1f" width="3" height="%.1f"/>`, next.colour(curve), x(next.tick)-1.5, y(next.high), y(next.low)-y(next.high))
+		p.printf(`<circle class="leg %s" cx="%.1f" cy="%.1f" r="4"/>`, next.colour(curve), x(next.tick), y(next.ratio))
+	}
+}
+
+// roundStep returns the least of 1, 2 or 5 times a power of ten that is no smaller than step, nor than 0.01.
+func roundStep(step float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(max(step, 0.01))))
+	for _, multiple := range []float64{1, 2, 5} {
+		if multiple*power >= step {
+			return multiple * power
+		}
+	}
+	return 10 * power
+}
