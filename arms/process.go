@@ -108,3 +108,13 @@ func describeExit(err error) error {
 	}
 	return err
 }
+
+// Intermediary returns the program in the command that starts the engine without capbench's variables, or "".
+func (p Process) Intermediary() string {
+	for word := range strings.FieldsSeq(strings.Join(p.Args, " ")) {
+		if name := filepath.Base(word); slices.Contains([]string{"docker", "podman", "nerdctl", "kubectl", "ssh", "sudo", "srun"}, name) {
+			return name
+		}
+	}
+	return ""
+}

@@ -72,6 +72,9 @@ func parseResult(line []byte, request protocol.Request) (records.Generation, err
 	if !bytes.HasPrefix(line, []byte("{")) || !bytes.HasSuffix(line, []byte("}")) {
 		return g, errors.New("it is not one whole JSON object")
 	}
+	if textfile.DecodeJSON(line, new(records.Generation)) != nil {
+		line = tidied(line)
+	}
 	switch err := textfile.DecodeJSON(line, &g); {
 	case err != nil:
 		return g, err
@@ -79,6 +82,12 @@ func parseResult(line []byte, request protocol.Request) (records.Generation, err
 		return g, fmt.Errorf(`"repeat" must be from 0 to %d`, request.Repeat-1)
 	case g.Prompt < 0 || g.Prompt >= len(request.Prompts):
 		return g, fmt.Errorf(`"prompt" must be from 0 to %d`, len(request.Prompts)-1)
+	}
+	if g.Stream != nil && g.Stream.Last == 0 { // the engine's own key, with another meaning
+		g.Stream = nil
+	}
+	if g.MemoryBytes != nil && *g.MemoryBytes < 0 { // a figure that cannot be true is unknown
+		g.MemoryBytes = nil
 	}
 	if g.Text != nil && strings.ContainsRune(*g.Text, utf8.RuneError) {
 		var exact struct{ Text textfile.Exact }

@@ -118,7 +118,7 @@ func (p *Plan) placeOnNamed(arm *plannedArm, names devices.Names, named []device
 		arm.place = unopened(names.String(), shown.kind, cards)
 	}
 	arm.place.told = arm.Device
-	switch launcher := leavesVariablesBehind(arm.Command); {
+	switch launcher := p.process(arm).Intermediary(); {
 	case shown.kind == "cpu":
 		arm.place.described.Driver = "" // it names the built-in engine's kernels and threads
 	case arm.Command == nil || arm.place.described.Simulated:

@@ -55,6 +55,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	if spec, err = spec.normalized(mode); err != nil { // before any download
 		return err
 	}
+	spec = spec.atHome()
 	for _, arm := range spec.Arms {
 		arm.Model, arm.Device = cmp.Or(arm.Model, spec.Model), cmp.Or(arm.Device, spec.Device)
 		p.arms = append(p.arms, &plannedArm{Arm: arm, index: len(p.arms)})
@@ -99,6 +100,7 @@ func (p *Plan) findSecrets() {
 	p.secrets.AddArgs(p.spec.AfterLeg)
 	for _, arm := range p.arms {
 		p.secrets.AddArgs(arm.Command)
+		p.secrets.AddVariable("", arm.Model)
 		p.secrets.AddArgs(arm.VersionCommand)
 		if server, isServer := p.runner(arm, 1, nil).(arms.Server); isServer {
 			p.secrets.Add(server.Key())

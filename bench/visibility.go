@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,14 +89,4 @@ func (v visibility) restrict(launch *Launch, cards []string) (names devices.Name
 		names = append(names, devices.Name{Kind: v.kind, Index: index})
 	}
 	return names
-}
-
-// leavesVariablesBehind returns the program in a command that starts the engine without capbench's variables, or "".
-func leavesVariablesBehind(command []string) string {
-	for word := range strings.FieldsSeq(strings.Join(command, " ")) {
-		if name := filepath.Base(word); slices.Contains([]string{"docker", "podman", "nerdctl", "kubectl", "ssh", "sudo", "srun"}, name) {
-			return name
-		}
-	}
-	return ""
 }

@@ -14,10 +14,15 @@ import (
 	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/home"
 	"github.com/capbench/capbench/records"
 )
 
-const maxCases = 256
+const (
+	maxCases = 256
+	// maxPromptIDs bounds the ids of all campaigns together, since each has a copy of its own.
+	maxPromptIDs = 1 << 24
+)
 
 // A Campaign is one case of a campaign file, with the settings laid over it. The tags are the file's keys.
 type Campaign struct {
@@ -51,10 +56,18 @@ func Load(path string, settings ...Setting) ([]Campaign, error) {
 		return nil, err
 	}
 	var all []Campaign
+	ids := 0
 	err = expand(shared, settings, [][]layer{cases}, func(_ variant, c Campaign) error {
 		if len(all) == maxCases {
 			return problem.BadInput("the cases and the sweep make more campaigns than the limit of %d: give fewer values, or split them up", maxCases)
 		}
+		for _, prompt := range c.Prompts {
+			ids += len(prompt.IDs)
+		}
+		if ids > maxPromptIDs {
+			return problem.BadInput("the campaigns' prompts have more ids together than the limit of %d: give fewer, or split up the cases", maxPromptIDs)
+		}
+		c.Record, c.Python = home.Expand(c.Record), home.Expand(c.Python)
 		all = append(all, c)
 		return nil
 	})

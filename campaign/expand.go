@@ -28,6 +28,9 @@ func expand(shared *config.Node, settings []Setting, axes [][]layer, visit func(
 	if _, err := axesOf(top); err != nil {
 		return err
 	}
+	if err := checkPrompts(top.Get("prompts")); err != nil {
+		return err
+	}
 	return variant{keys: shared}.cross(slices.Concat(axes, [][]layer{{{keys: top}}}), func(v variant) error {
 		points, err := v.points()
 		for i := 0; i < len(points) && err == nil; i++ {

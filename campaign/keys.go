@@ -22,12 +22,15 @@ var (
 // decoder knows the short forms.
 var decoder = config.Decoder{
 	Alternatives: map[string]string{"triples": ", or auto"},
+	Join:         joins,
 	Expand: map[reflect.Type]func(*config.Node) *config.Node{
-		reflect.TypeFor[fileKeys]():       withoutAutoTriples,
-		reflect.TypeFor[bench.Arm]():      shortArm,
-		reflect.TypeFor[bench.Program]():  asList,
-		reflect.TypeFor[records.Prompt](): shortFor(map[config.Kind]string{config.Scalar: "text", config.List: "ids"}),
-		reflect.TypeFor[records.Server](): shortServer,
+		reflect.TypeFor[map[string]string](): assignments,
+		reflect.TypeFor[[]records.Prompt]():  asList,
+		reflect.TypeFor[fileKeys]():          withoutAutoTriples,
+		reflect.TypeFor[bench.Arm]():         shortArm,
+		reflect.TypeFor[bench.Program]():     asList,
+		reflect.TypeFor[records.Prompt]():    shortFor(map[config.Kind]string{config.Scalar: "text", config.List: "ids"}),
+		reflect.TypeFor[records.Server]():    shortServer,
 	},
 }
 
@@ -41,6 +44,9 @@ func decode(keys *config.Node) (given fileKeys, err error) {
 // taken out, to suggest for a misspelling.
 func checkKeys(keys *config.Node, others ...string) error {
 	if _, err := axesOf(keys); err != nil {
+		return err
+	}
+	if err := checkPrompts(keys.Get("prompts")); err != nil {
 		return err
 	}
 	suggesting := decoder

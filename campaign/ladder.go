@@ -12,6 +12,7 @@ import (
 	"github.com/capbench/capbench/bench/ladder"
 	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/home"
 )
 
 const (
@@ -85,7 +86,7 @@ func readLadder(path string) (*ladderFile, error) {
 	if f.shared, err = decodeOwn(root, &top, "models", "hosts"); err != nil {
 		return nil, err
 	}
-	f.name, f.record, f.watch = cmp.Or(top.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))), top.Record, top.Watch
+	f.name, f.record, f.watch = cmp.Or(top.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))), home.Expand(top.Record), top.Watch
 	if top.Campaign != "" {
 		base, err := readBaseCampaign(beside(path, top.Campaign))
 		if err != nil {
@@ -111,7 +112,7 @@ func readLadder(path string) (*ladderFile, error) {
 }
 
 func beside(file, path string) string {
-	if filepath.IsAbs(path) {
+	if path = home.Expand(path); filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(file), path)
@@ -149,14 +150,14 @@ func decodeOwn(n *config.Node, own any, also ...string) (rest *config.Node, err 
 			return nil, value.Errorf("%s does not belong here in a ladder: %s", key, misplacedKeys[key])
 		}
 	}
-	if err := (config.Decoder{}).Decode(ours, own); err != nil {
+	if err := (config.Decoder{Join: joins, Expand: decoder.Expand}).Decode(ours, own); err != nil {
 		return nil, err
 	}
 	return rest, checkKeys(rest, keys...)
 }
 
 func eachItem(root *config.Node, key, example string, add func(*config.Node) error) error {
-	list := cmp.Or(root.Get(key), &config.Node{Origin: root.Origin})
+	list := config.ListOf(cmp.Or(root.Get(key), &config.Node{Origin: root.Origin}))
 	if list.Kind != config.List || len(list.Items) == 0 || len(list.Items) > maxLadderSide {
 		return list.Errorf("%s must be a list of from 1 to %d, such as %s", key, maxLadderSide, example)
 	}

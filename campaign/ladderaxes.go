@@ -11,6 +11,7 @@ import (
 	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/secrets"
 )
 
 type ladderRow struct {
@@ -99,7 +100,7 @@ func (f *ladderFile) addRow(n *config.Node) (err error) {
 	if row.campaign, err = decodeOwn(n, &row, "unsupported"); err != nil {
 		return err
 	}
-	if row.Name = cmp.Or(row.Name, row.Model); row.Name == "" {
+	if row.Name = cmp.Or(row.Name, new(secrets.Set).HideValue("", row.Model)); row.Name == "" {
 		return n.Errorf("this entry of models has neither model nor name: add one")
 	}
 	if slices.ContainsFunc(f.rows, func(other ladderRow) bool { return strings.EqualFold(other.Name, row.Name) }) {

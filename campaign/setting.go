@@ -26,6 +26,7 @@ func keysOf(settings []Setting) *config.Node {
 		value := &config.Node{Kind: config.Scalar, Text: s.Value, Origin: cmp.Or(s.Origin, s.Key)}
 		switch s.Key {
 		case "prompt":
+			value.Quoted = true
 			prompts.Items = append(prompts.Items, value)
 		case "prompt_ids":
 			prompts.Items = append(prompts.Items, pastedList(value))

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/capbench/capbench/internal/spelling"
 )
 
 // slurmPatience is how long one of Slurm's commands may take.
@@ -44,7 +46,7 @@ func (s *Slurm) validate() error {
 // flags returns the user's requests as arguments of sbatch.
 func (s *Slurm) flags() (flags []string) {
 	limit := s.Time
-	if duration, err := time.ParseDuration(limit); err == nil && duration > 0 {
+	if duration, ok := spelling.Duration(limit); ok && duration > 0 {
 		limit = strconv.Itoa(int(math.Ceil(duration.Minutes())))
 	}
 	for _, flag := range [][2]string{{"partition", s.Partition}, {"gpus", s.GPUs}, {"gres", s.GRES}, {"time", limit}} {

@@ -60,7 +60,10 @@ func (a *app) execute(ctx context.Context) int {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	understood := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
+		understood = true
+		expandHomeIn(command.Flags())
+	}
 
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {

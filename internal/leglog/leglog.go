@@ -70,13 +70,13 @@ func (l *Log) Write(data []byte) (int, error) {
 
 func (l *Log) emit(text string) error {
 	data := []byte(text)
-	l.digest.Write(data)
 	if l.lines != nil {
 		_, _ = l.lines.Write(data) // it cannot fail
 	}
 	l.tail += text[max(0, len(text)-tailBytes):]
 	l.tail = l.tail[max(0, len(l.tail)-tailBytes):]
-	_, err := l.file.Write(data)
+	written, err := l.file.Write(data)
+	l.digest.Write(data[:written]) // a log that a full disk cut short is still the one that was recorded
 	return err
 }
 

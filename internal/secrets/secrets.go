@@ -3,7 +3,7 @@ package secrets
 
 import (
 	"cmp"
-	"regexp"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,17 +14,6 @@ const Hidden = "<secret>"
 
 // minLength spares values such as "1" and "true", which would otherwise be blanked out of all other text.
 const minLength = 6
-
-var (
-	// TOKEN counts only as a name's last word: MAX_TOKENS and EOS_TOKEN_ID are an engine's settings.
-	secretName = regexp.MustCompile(`(?i)SECRET|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)[_-]?KEY|AUTHORIZATION|COOKIE|` +
-		`TOKEN$|(^|[_-])(KEY|PASS|PAT|AUTH)$`)
-	notSecret   = regexp.MustCompile(`(?i)(PER|FIRST|LAST|BOS|EOS|PAD|STOP)[_-]TOKEN$|[_-](FILE|PATH|DIR)$`)
-	secretValue = regexp.MustCompile(`://[^/\s:@]*:([^/\s@]+)@|(?i:bearer) +(\S+)|\b((?:hf_|gh[pousr]_|sk-)[\w-]{20,})`)
-)
-
-// IsName reports whether a variable or flag of this name is likely to hold a secret.
-func IsName(name string) bool { return secretName.MatchString(name) && !notSecret.MatchString(name) }
 
 // A Set is the secrets found so far. The zero value is empty.
 type Set struct{ values []string }
@@ -38,36 +27,30 @@ func (s *Set) Add(value string) {
 	}
 }
 
-// AddVariable adds a variable's value if its name gives it away, and any part that looks like a credential.
+// AddVariable adds a variable's value if its name gives it away, and any part that looks like a credential: in a URL,
+// a header, JSON or a list of settings.
 func (s *Set) AddVariable(name, value string) {
-	if IsName(name) {
+	if isSecret(name, value) {
 		s.Add(value)
 	}
-	for _, match := range secretValue.FindAllStringSubmatch(value, -1) {
-		s.Add(cmp.Or(match[1:]...))
+	for _, at := range find(name, value) {
+		s.Add(value[at[0]:at[1]])
+		if decoded, err := url.PathUnescape(value[at[0]:at[1]]); err == nil { // an engine may print it either way
+			s.Add(decoded)
+		}
 	}
 	// It may be a command line itself, as after sh -c.
-	if words := strings.FieldsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"';`, r) }); len(words) > 1 {
+	words := strings.FieldsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"';`, r) })
+	if len(words) > 1 && !prose.MatchString(name) {
 		s.AddArgs(words)
 	}
 }
 
 // AddArgs adds the secrets in a command line, such as what follows --api-key.
 func (s *Set) AddArgs(args []string) {
-	for i, arg := range args {
-		if name, value, joined := strings.Cut(arg, "="); joined {
-			s.AddVariable(name, value)
-		}
-		s.AddVariable(flagOf(args, i), arg)
+	for _, arg := range argumentsOf(args) {
+		s.AddVariable(arg.name, arg.value)
 	}
-}
-
-// flagOf returns the flag that an argument may be the value of, or "".
-func flagOf(args []string, i int) string {
-	if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(args[i], "-") {
-		return args[i-1]
-	}
-	return ""
 }
 
 // Longest returns the length of the longest secret.
@@ -86,17 +69,29 @@ func (s *Set) Hide(text string) string {
 	return text
 }
 
-// HideArgs returns a command line without its secrets, however short the value of a flag such as --api-key.
+// HideValue returns the value of a variable or a flag without its secrets, however short they are.
+func (s *Set) HideValue(name, value string) string {
+	if isSecret(name, value) {
+		return Hidden
+	}
+	spans := find(name, value)
+	slices.SortFunc(spans, func(a, b []int) int { return a[0] - b[0] })
+	var hidden strings.Builder
+	end := 0
+	for _, at := range spans {
+		if at[0] >= end {
+			hidden.WriteString(s.Hide(value[end:at[0]]) + Hidden)
+		}
+		end = max(end, at[1])
+	}
+	return hidden.String() + s.Hide(value[end:])
+}
+
+// HideArgs returns a command line without its secrets.
 func (s *Set) HideArgs(args []string) []string {
 	hidden := slices.Clone(args)
-	for i, arg := range args {
-		hidden[i] = s.Hide(arg)
-		if name, _, joined := strings.Cut(arg, "="); joined && IsName(name) && !strings.ContainsAny(name, " \t\n") {
-			hidden[i] = s.Hide(name) + "=" + Hidden
-		}
-		if IsName(flagOf(args, i)) {
-			hidden[i] = Hidden
-		}
+	for i, arg := range argumentsOf(args) {
+		hidden[i] = s.Hide(arg.prefix) + s.HideValue(arg.name, arg.value)
 	}
 	return hidden
 }
@@ -105,9 +100,7 @@ func (s *Set) HideArgs(args []string) []string {
 func (s *Set) HideVariables(env map[string]string) map[string]string {
 	hidden := make(map[string]string, len(env))
 	for name, value := range env {
-		if hidden[name] = s.Hide(value); IsName(name) {
-			hidden[name] = Hidden
-		}
+		hidden[name] = s.HideValue(name, value)
 	}
 	return hidden
 }

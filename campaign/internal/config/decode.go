@@ -3,14 +3,13 @@ package config
 import (
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/spelling"
 )
 
 // A Decoder fills in structs, whose json tags are the keys.
@@ -21,10 +20,15 @@ type Decoder struct {
 	Also []string
 	// Alternatives ends the complaint about a key's value with the other forms that Expand allows, such as ", or auto".
 	Alternatives map[string]string
+	// Join has the keys whose text may be given as a list, and what then stands between its items.
+	Join map[string]string
+
+	root reflect.Type
 }
 
 // Decode fills in the struct that target points to. A key that is absent or empty leaves its field as it is.
 func (d Decoder) Decode(n *Node, target any) error {
+	d.root = reflect.TypeOf(target).Elem()
 	return d.decode(n, reflect.ValueOf(target).Elem(), "")
 }
 
@@ -51,6 +55,12 @@ func (d Decoder) decode(n *Node, target reflect.Value, path string) error {
 		want = Map
 	case reflect.Slice:
 		want = List
+		switch item := target.Type().Elem(); {
+		case item.Kind() != reflect.Struct || d.Expand[item] != nil && n.Kind != Map:
+			n = ListOf(n)
+		case n.Kind == Map && len(n.Keys) > 0 && fieldsOf(item)[Canonical(n.Keys[0])] != nil: // one item, without its brackets
+			n = &Node{Kind: List, Items: []*Node{n}, Origin: n.Origin}
+		}
 	default:
 	}
 	switch {
@@ -78,6 +88,29 @@ func (d Decoder) decode(n *Node, target reflect.Value, path string) error {
 	return nil
 }
 
+// ListOf lets one word stand for a list of one. Several could be one item or many, so they stay as they are.
+func ListOf(n *Node) *Node {
+	if n.Kind == Scalar && n.Text != "" && !strings.ContainsAny(n.Text, ", \t\n") {
+		return &Node{Kind: List, Items: []*Node{n}, Origin: n.Origin}
+	}
+	return n
+}
+
+func (d Decoder) joined(key string, n *Node) *Node {
+	separator, joins := d.Join[key]
+	if !joins || n.Kind != List {
+		return n
+	}
+	var texts []string
+	for _, item := range n.Items {
+		if item.Kind != Scalar {
+			return n
+		}
+		texts = append(texts, item.Text)
+	}
+	return &Node{Kind: Scalar, Text: strings.Join(texts, separator), Origin: n.Origin}
+}
+
 func (n *Node) mismatch(path string, want Kind) error {
 	hint := ""
 	switch {
@@ -92,18 +125,16 @@ func (n *Node) mismatch(path string, want Kind) error {
 }
 
 func (d Decoder) decodeStruct(n *Node, target reflect.Value, path string) error {
-	fields := map[string][]int{}
-	for _, field := range reflect.VisibleFields(target.Type()) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
-			fields[key] = field.Index
-		}
-	}
+	fields := fieldsOf(target.Type())
 	seen := map[string]bool{}
 	for i, given := range n.Keys {
 		key, item := Canonical(given), n.Items[i]
 		index, known := fields[key]
 		switch {
 		case !known:
+			if places := placesOf(key, d.root); places != nil {
+				return item.Errorf("unknown key %.60q: it belongs %s", join(path, given), strings.Join(places, ", or "))
+			}
 			choices := slices.Sorted(maps.Keys(fields))
 			if path == "" {
 				choices = append(choices, d.Also...)
@@ -112,7 +143,7 @@ func (d Decoder) decodeStruct(n *Node, target reflect.Value, path string) error 
 		case seen[key]:
 			return item.Errorf("%s is given twice: keep one", join(path, key))
 		case item.Kind != Null:
-			if err := d.decode(item, target.FieldByIndex(index), join(path, key)); err != nil {
+			if err := d.decode(d.joined(key, item), target.FieldByIndex(index), join(path, key)); err != nil {
 				return err
 			}
 		}
@@ -153,27 +184,30 @@ func setScalar(target reflect.Value, text string) (expected string) {
 			return "true or false"
 		}
 	case time.Duration:
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
-			text += "s"
+		if seconds, isBare := spelling.Number(text); isBare {
+			text = fmt.Sprintf("%fs", seconds)
 		}
-		duration, err := time.ParseDuration(text)
-		if target.SetInt(int64(duration)); err != nil {
+		duration, ok := spelling.Duration(text)
+		if !ok {
 			return "a duration, such as 90s or 10m"
 		}
+		target.SetInt(int64(duration))
 	case float64:
 		digits, percent := strings.CutSuffix(text, "%")
-		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		number, ok := spelling.Number(strings.TrimRight(digits, "x×"))
+		if !ok {
+			return "a number, such as 0.02 or 2%"
+		}
 		if percent {
 			number /= 100
 		}
-		if target.SetFloat(number); err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-			return "a number, such as 0.02 or 2%"
-		}
+		target.SetFloat(number)
 	default:
-		number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, target.Type().Bits())
-		if target.SetInt(number); err != nil {
+		number, ok := spelling.Whole(text, target.Type().Bits())
+		if !ok {
 			return fmt.Sprintf("a whole number under 2^%d", target.Type().Bits()-1)
 		}
+		target.SetInt(number)
 	}
 	return ""
 }

@@ -6,12 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/capbench/capbench/internal/sys/textfile"
@@ -135,48 +131,4 @@ func parseJSON(b *builder, data []byte) (*Node, error) {
 		return n, err
 	}
 	return value(0)
-}
-
-func parseTOML(b *builder, data []byte) (*Node, error) {
-	var root map[string]any
-	err := toml.Unmarshal(data, &root)
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := located.Position()
-		err = fmt.Errorf("line %d: %w", line, err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("not valid TOML: %w; text needs quotes", err)
-	}
-	return b.fromValue(root, 0)
-}
-
-func (b *builder) fromValue(value any, depth int) (*Node, error) {
-	n, err := b.node(Scalar, 0, depth)
-	if err != nil {
-		return nil, err
-	}
-	var items []any
-	switch value := value.(type) {
-	case map[string]any:
-		n.Kind, n.Keys = Map, slices.Sorted(maps.Keys(value))
-		for _, key := range n.Keys {
-			items = append(items, value[key])
-		}
-	case []any:
-		n.Kind, items = List, value
-	case string:
-		n.Text, n.Quoted = value, true
-	case float64:
-		n.Text = strconv.FormatFloat(value, 'f', -1, 64)
-	default:
-		n.Text = fmt.Sprint(value)
-	}
-	for _, item := range items {
-		child, err := b.fromValue(item, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		n.Items = append(n.Items, child)
-	}
-	return n, nil
 }

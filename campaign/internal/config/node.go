@@ -3,9 +3,11 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/sys/textfile"
@@ -53,6 +55,12 @@ func Read(path string) (*Node, error) {
 	data, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, err
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) {
+			return nil, problem.BadInput("%s: line %d is not UTF-8 text: save the file as UTF-8", path, number)
+		}
 	}
 	root, err := parse(&builder{name: path}, data)
 	switch {

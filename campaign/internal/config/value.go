@@ -35,6 +35,9 @@ func (n *Node) Value() any {
 		return fields
 	}
 	number := strings.Replace(strings.TrimPrefix(n.Text, "+"), "-.", "-0.", 1) // YAML allows +1 and .5
+	if strings.Trim(number, "_") == number {
+		number = strings.ReplaceAll(number, "_", "")
+	}
 	if strings.HasPrefix(number, ".") {
 		number = "0" + number
 	}

@@ -1,0 +1,51 @@
+package arms
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"regexp"
+	"strconv"
+)
+
+// jsonValue matches a string, so that nothing inside one is touched, a number, or what Python writes for one that JSON lacks.
+var jsonValue = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN|-?\d[\d.eE+-]*`)
+
+// tidied rewrites a line of results from the way that engines write one into the way that Go reads it. A whole number
+// may be written as 63.0, a truth value as 1, a note as any value, and "stream" may be the engine's own key.
+func tidied(line []byte) []byte {
+	line = jsonValue.ReplaceAllFunc(line, func(value []byte) []byte {
+		number, err := strconv.ParseFloat(string(value), 64)
+		switch {
+		case err != nil:
+		case math.IsNaN(number) || math.IsInf(number, 0):
+			return strconv.AppendQuote(nil, string(value)) // an error only under a key that counts
+		case number == math.Trunc(number) && math.Abs(number) < 1<<53:
+			return strconv.AppendInt(nil, int64(number), 10)
+		}
+		return value
+	})
+	var keys map[string]json.RawMessage
+	if json.Unmarshal(line, &keys) != nil {
+		return line
+	}
+	if !bytes.HasPrefix(keys["stream"], []byte("{")) {
+		delete(keys, "stream")
+	}
+	for _, key := range []string{"nonfinite", "forced", "includes_prefill", "output_omitted"} {
+		if truth, err := strconv.ParseBool(string(keys[key])); err == nil {
+			keys[key] = strconv.AppendBool(nil, truth)
+		}
+	}
+	var notes map[string]json.RawMessage
+	if json.Unmarshal(keys["notes"], &notes) == nil {
+		for name, note := range notes {
+			if note[0] != '"' {
+				notes[name], _ = json.Marshal(string(note)) // it is text
+			}
+		}
+		keys["notes"], _ = json.Marshal(notes) // they are all valid
+	}
+	line, _ = json.Marshal(keys)
+	return line
+}
