@@ -1,6 +1,9 @@
 package records
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Campaign is a recipe, and all else that is known before the first leg.
 type Campaign struct {
@@ -22,6 +25,8 @@ type Campaign struct {
 	Workloads   []Workload    `json:"workloads"`
 	PromptsFrom *PromptSource `json:"prompts_from,omitempty"` // of the first workload
 	Skipped     []Skip        `json:"skipped,omitempty"`
+	// Battery is set if the workloads include the whole battery.
+	Battery *Battery `json:"battery,omitempty"`
 	// Order has the arms of each triple, in the order that they run.
 	Order          [][]string `json:"order"`
 	TimeoutSeconds float64    `json:"timeout_s"`
@@ -35,6 +40,12 @@ type Campaign struct {
 
 	Limits  Limits   `json:"limits"`
 	Waivers []Waiver `json:"waivers,omitempty"`
+}
+
+// Battery is what the battery was made from, and the time that it had.
+type Battery struct {
+	Seed          int     `json:"seed"`
+	BudgetSeconds float64 `json:"budget_s"`
 }
 
 // A Case places a campaign among those that one run of a file with cases started.
@@ -212,6 +223,7 @@ type Workload struct {
 	BuiltInOnly bool `json:"built_in_only,omitempty"`
 	Logits      bool `json:"logits,omitempty"` // the arms' logits are compared too
 	Memory      bool `json:"memory,omitempty"` // device memory is sampled after each generation
+	Top         int  `json:"top,omitempty"`    // how many of each step's best tokens are asked for
 }
 
 // A Skip is a part of the battery that did not run.
@@ -229,6 +241,9 @@ type Limits struct {
 	MeanKL        float64 `json:"mean_kl"`
 	MaxKL         float64 `json:"max_kl"`
 	Disagreements int     `json:"disagreements"` // steps of a bucket at which the top choices may differ
+	// These stand in for MeanKL and MaxKL between arms that may part at ties, and that show only their best tokens.
+	LooseMeanKL float64 `json:"loose_mean_kl,omitempty"`
+	LooseMaxKL  float64 `json:"loose_max_kl,omitempty"`
 }
 
 // A Waiver lets one arm fail one gate.
@@ -236,6 +251,15 @@ type Waiver struct {
 	Arm  string `json:"arm"`
 	Gate Gate   `json:"gate"`
 	Why  string `json:"why,omitempty"`
+}
+
+// With returns the campaign with the workloads that its legs added. It leaves c as it is.
+func (c *Campaign) With(legs []Leg) *Campaign {
+	whole := *c
+	for _, leg := range legs {
+		whole.Workloads = append(slices.Clip(whole.Workloads), leg.Adds...)
+	}
+	return &whole
 }
 
 // TimedWorkload returns the workload of the triples, or nil if the campaign has none.

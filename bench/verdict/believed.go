@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/capbench/capbench/records"
 )
@@ -138,9 +137,4 @@ func (j *judge) explainMedians(c records.Comparison, baseline, arm records.ArmRe
 	}
 	j.warn("the medians put %s at %.3f× %s, but the paired ratio is %.3f (%s). Go by the ratio: it sets each leg against the one that ran beside it, "+
 		"while the two medians may come from different triples", c.Arm, medians, c.Baseline, *c.Ratio, c.Speed)
-}
-
-// promptLength counts a word as a token where there are no ids.
-func promptLength(prompt records.Prompt) int {
-	return max(len(prompt.IDs), len(strings.Fields(prompt.Text)), prompt.Length)
 }

@@ -161,7 +161,7 @@ func (j *judge) checkServerClock(arm records.Arm) {
 		}
 		for prompt, samples := range j.allSamples(arm.Name, workload) {
 			class := &all
-			if promptLength(workload.Prompts[prompt]) >= longPrompt {
+			if workload.Prompts[prompt].Size() >= longPrompt {
 				class = &long
 			}
 			for _, s := range samples {

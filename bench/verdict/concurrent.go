@@ -7,10 +7,11 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// firstAsked returns, for each of a workload's prompts, the index of the first that is equal to it.
+// firstAsked returns, for each of a workload's prompts, the index of the first that asks the same question.
 func firstAsked(workload *records.Workload) []int {
 	first, seen := make([]int, len(workload.Prompts)), map[string]int{}
 	for i, prompt := range workload.Prompts {
+		prompt.MaxTokens, prompt.Cache, prompt.Wait, prompt.After = 0, false, false, 0
 		key := fmt.Sprint(prompt)
 		if _, asked := seen[key]; !asked {
 			seen[key] = i
@@ -20,22 +21,27 @@ func firstAsked(workload *records.Workload) []int {
 	return first
 }
 
-// Disputed returns every distinct answer, of any arm, to the prompts of a workload that got more than one, and the
-// prompt of each. Under concurrency, a leg that is fed these shows whether they are all near-ties.
+// Disputed returns every distinct greedy answer, of any arm, to the questions of a workload that got more than one, and
+// a prompt that asks each. An answer that is only the start of another is left out. Under load, a leg that is fed these
+// shows whether they are all near-ties.
 func Disputed(workload *records.Workload, legs []records.Leg) (prompts []int, answers [][]int32) {
-	first, seen := firstAsked(workload), map[string]bool{}
-	byPrompt := make([][][]int32, len(first))
+	first := firstAsked(workload)
+	byQuestion := make([][][]int32, len(first))
 	for _, leg := range legs {
 		for _, g := range leg.Generations {
-			if leg.Workload != workload.Name || leg.Forced != nil || len(g.Tokens) == 0 {
-				continue
-			}
-			if key := fmt.Sprint(first[g.Prompt], g.Tokens); !seen[key] {
-				seen[key], byPrompt[first[g.Prompt]] = true, append(byPrompt[first[g.Prompt]], g.Tokens)
+			if leg.Workload == workload.Name && leg.Forced == nil && len(g.Tokens) > 0 && workload.Prompts[g.Prompt].Temperature == 0 {
+				byQuestion[first[g.Prompt]] = append(byQuestion[first[g.Prompt]], g.Tokens)
 			}
 		}
 	}
-	for prompt, distinct := range byPrompt {
+	for prompt, all := range byQuestion {
+		slices.SortFunc(all, slices.Compare) // so that each stands just before those that begin with it
+		var distinct [][]int32
+		for i, answer := range all {
+			if i+1 == len(all) || commonPrefix(answer, all[i+1]) < len(answer) {
+				distinct = append(distinct, answer)
+			}
+		}
 		if len(distinct) > 1 {
 			prompts, answers = append(prompts, slices.Repeat([]int{prompt}, len(distinct))...), append(answers, distinct...)
 		}
@@ -43,33 +49,40 @@ func Disputed(workload *records.Workload, legs []records.Leg) (prompts []int, an
 	return prompts, answers
 }
 
-func auditKey(arm, workload string, prompt int, answer []int32) string {
-	return fmt.Sprintf("%q %q %d %v", arm, workload, prompt, answer)
+type auditKey struct {
+	arm, workload string
+	prompt        int
 }
 
 func (j *judge) indexAudits() {
-	j.audits, j.asked = map[string]sample{}, map[*records.Workload][]int{}
+	j.audits, j.asked = map[auditKey][]sample{}, map[*records.Workload][]int{}
 	for i := range j.legs {
 		leg := &j.legs[i]
 		for k := range min(len(leg.Audits), len(leg.Forced), len(leg.Generations)) {
-			if g := &leg.Generations[k]; g.Forced && len(g.Tokens) == len(leg.Forced[k]) {
-				j.audits[auditKey(leg.Arm, leg.Workload, leg.Audits[k], leg.Forced[k])] = sample{Generation: g, leg: leg}
+			if g := &leg.Generations[k]; g.Forced && g.Prompt == k && len(g.Tokens) == len(leg.Forced[k]) {
+				key := auditKey{leg.Arm, leg.Workload, leg.Audits[k]}
+				j.audits[key] = append(j.audits[key], sample{Generation: g, leg: leg})
 			}
 		}
 	}
 }
 
-// auditOf returns what arm picked at each step when it was fed an answer.
+// auditOf returns what arm picked at each step when it was fed an answer, or a longer one that begins with it.
 func (j *judge) auditOf(arm string, answer sample) (fed sample, found bool) {
 	if j.asked[answer.workload] == nil {
 		j.asked[answer.workload] = firstAsked(answer.workload)
 	}
-	fed, found = j.audits[auditKey(arm, answer.workload.Name, j.asked[answer.workload][answer.Prompt], answer.Tokens)]
+	for _, audit := range j.audits[auditKey{arm, answer.workload.Name, j.asked[answer.workload][answer.Prompt]}] {
+		forced := audit.leg.Forced[audit.Prompt]
+		if shared := commonPrefix(forced, answer.Tokens); shared > 0 && shared == len(answer.Tokens) && (shared == len(forced) || !j.firstRules()) {
+			fed, found = audit, true
+		}
+	}
 	fed.workload = answer.workload
 	return fed, found
 }
 
-// audited judges two answers that part under concurrency. They are a tie if both their arms, each running alone, put
+// audited judges two answers that part under concurrency, by the first rules. They are a tie if both their arms, each running alone, put
 // every token of both near their best.
 func (j *judge) audited(a, b sample) finding {
 	first := j.difference(a, b, firstParting(a, b))

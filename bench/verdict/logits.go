@@ -17,10 +17,11 @@ func Buckets() []int { return []int{1024, 4096, 10240, 16384} }
 type bucketTally struct {
 	kl                   []float64
 	disagreed, unexcused int
+	fromTop              bool // some of kl is from the best tokens alone
 }
 
 func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) {
-	if j.campaign.Mode != records.Compare {
+	if j.campaign.Mode != records.Compare && j.campaign.Battery == nil {
 		return
 	}
 	match, limits := looser(baseline, arm), Buckets()
@@ -30,10 +31,12 @@ func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) 
 		workload := &j.campaign.Workloads[i]
 		theirs := j.samples(baseline.Name, workload)
 		for prompt, ours := range j.samples(arm.Name, workload) {
-			if len(ours) == 0 || len(theirs[prompt]) == 0 {
+			// Under load only the built-in engine's batches are the same in every arm.
+			noisy := j.judgedApart(workload, prompt) && (arm.Loop == "" || baseline.Loop == "")
+			if len(ours) == 0 || len(theirs[prompt]) == 0 || noisy {
 				continue
 			}
-			length := promptLength(workload.Prompts[prompt])
+			length := workload.Prompts[prompt].Size()
 			at, _ := slices.BinarySearch(limits, length)
 			if at == len(limits) {
 				limits = append(limits, length)
@@ -57,7 +60,7 @@ func (j *judge) compareLogits(c *records.Comparison, baseline, arm records.Arm) 
 			mean, _ := stats.Mean(t.kl) // fails only on no input
 			bucket.Steps, bucket.MeanKL, bucket.MaxKL = len(t.kl), &mean, new(slices.Max(t.kl))
 			bucket.Agreement = new(1 - float64(t.disagreed)/float64(len(t.kl)))
-			over, measured = append(over, j.overLimits(bucket, t.unexcused)...), measured+len(t.kl)
+			over, measured = append(over, j.overLimits(bucket, t, match)...), measured+len(t.kl)
 		}
 		c.Buckets = append(c.Buckets, bucket)
 	}
@@ -92,6 +95,11 @@ func (j *judge) tally(t *bucketTally, baseline, arm sample, match records.Match)
 	if kl == nil {
 		fed, kl = [2]sample{baseline, arm}, driftFrom(arm, baseline.leg.Arm)
 	}
+	if kl == nil && baseline.workload.Logits && !j.firstRules() {
+		fed = [2]sample{j.followUp(baseline, baseline.Tokens), j.followUp(arm, baseline.Tokens)}
+		kl = topDrift(fed[0], fed[1])
+		t.fromTop = t.fromTop || kl != nil
+	}
 	t.kl = append(t.kl, kl...)
 	for step := range min(len(kl), len(fed[0].Tokens), len(fed[1].Tokens)) {
 		if fed[0].Tokens[step] == fed[1].Tokens[step] {
@@ -114,9 +122,12 @@ func driftFrom(s sample, baseline string) []float64 {
 	return nil
 }
 
-func (j *judge) overLimits(b records.Bucket, disagreements int) []string {
+func (j *judge) overLimits(b records.Bucket, t *bucketTally, match records.Match) []string {
 	var over []string
-	limits := j.campaign.Limits
+	limits, disagreements := j.campaign.Limits, t.unexcused
+	if t.fromTop && match != records.MatchIdentical {
+		limits.MeanKL, limits.MaxKL = max(limits.MeanKL, limits.LooseMeanKL), max(limits.MaxKL, limits.LooseMaxKL)
+	}
 	if *b.MeanKL > limits.MeanKL {
 		over = append(over, fmt.Sprintf("mean KL %.2g is over mean_kl %g", *b.MeanKL, limits.MeanKL))
 	}

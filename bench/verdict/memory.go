@@ -13,6 +13,7 @@ const (
 	leakBytes = 2 << 20
 )
 
+// checkMemory is the first rules' gate. Later ones have checkGrowth.
 func (j *judge) checkMemory(arm records.Arm) {
 	check := records.Check{Gate: records.GateMemory, Arm: arm.Name}
 	for i := range j.campaign.Workloads {
@@ -31,7 +32,7 @@ func (j *judge) checkMemory(arm records.Arm) {
 				j.add(check, records.Unchecked, "the engine did not report device memory")
 				continue
 			}
-			growth, steady := memoryGrowth(samples)
+			growth, steady := memoryGrowth(windowFloors(samples))
 			if steady && growth >= leakBytes {
 				j.add(check, records.Fail, "leak: device memory kept growing over %d requests, by %.1f MB after warm-up", len(samples), float64(growth)/1e6)
 			} else {
@@ -41,17 +42,21 @@ func (j *judge) checkMemory(arm records.Arm) {
 	}
 }
 
-// memoryGrowth follows the lowest sample of each window, which a passing spike does not move. Growth is steady
-// if it happened more than once, since a single step up is a pool being enlarged.
-func memoryGrowth(samples []int64) (growth int64, steady bool) {
-	var floors []int64
-	rises := 0
+// windowFloors returns the lowest sample of each window after the first, which a passing spike does not move.
+func windowFloors(samples []int64) (floors []int64) {
 	for window := 1; window < memoryWindows; window++ {
-		floor := slices.Min(samples[window*len(samples)/memoryWindows : (window+1)*len(samples)/memoryWindows])
-		if len(floors) > 0 && floor-floors[len(floors)-1] >= leakBytes/memoryWindows {
+		floors = append(floors, slices.Min(samples[window*len(samples)/memoryWindows:(window+1)*len(samples)/memoryWindows]))
+	}
+	return floors
+}
+
+// memoryGrowth calls growth steady if it happened more than once, since a single step up is a pool being enlarged.
+func memoryGrowth(floors []int64) (growth int64, steady bool) {
+	rises := 0
+	for i := 1; i < len(floors); i++ {
+		if floors[i]-floors[i-1] >= leakBytes/memoryWindows {
 			rises++
 		}
-		floors = append(floors, floor)
 	}
 	return floors[len(floors)-1] - floors[0], rises >= 2
 }

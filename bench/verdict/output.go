@@ -75,7 +75,7 @@ const smallestContext = 256
 // cutByContext reports whether a full context accounts for two generations being of different lengths.
 func cutByContext(a, b sample) bool {
 	full := func(s sample) bool { return s.FinishReason == records.FullContext }
-	length := promptLength(a.workload.Prompts[a.Prompt]) + max(steps(a.Generation, a.workload), steps(b.Generation, b.workload))
+	length := a.workload.Prompts[a.Prompt].Size() + max(steps(a.Generation, a.workload), steps(b.Generation, b.workload))
 	return full(a) && full(b) || (full(a) || full(b)) && length >= smallestContext
 }
 

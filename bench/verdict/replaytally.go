@@ -67,7 +67,7 @@ func countsLate(leg *records.Leg, workload *records.Workload) bool {
 // isWarm is about a leg's generation number i. An untimed workload has no warm-up, but an engine may still spend its
 // first request on capture.
 func isWarm(leg *records.Leg, i int, workload *records.Workload) bool {
-	return leg.Generations[i].Repeat >= workload.Warmup && (workload.Timed || i > 0)
+	return leg.Generations[i].Repeat >= workload.Warmup && (workload.Timed || i > 0 || leg.ProcessOf > 0)
 }
 
 // byWarmth parts a leg's generations.

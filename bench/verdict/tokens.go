@@ -72,6 +72,9 @@ func (j *judge) checkConsistency(arm records.Arm) finding {
 		workload := &j.campaign.Workloads[i]
 		firstAnswers := map[string]sample{}
 		for prompt, samples := range j.samples(arm.Name, workload) {
+			if j.judgedApart(workload, prompt) {
+				continue
+			}
 			key := fmt.Sprint(workload.Prompts[prompt])
 			for _, s := range samples {
 				first, asked := firstAnswers[key]
@@ -183,6 +186,15 @@ func (c coverage) String() string {
 	return text
 }
 
+const nothingCompared = "no generation of both arms finished"
+
+// checkCompared comes after all the rules for tokens.
+func (j *judge) checkCompared(c records.Comparison) {
+	if c.Coverage == nothingCompared {
+		j.add(records.Check{Gate: records.GateTokens, Arm: c.Arm, Baseline: c.Baseline}, records.Unchecked, nothingCompared)
+	}
+}
+
 // compareTokens sets each prompt's first generation in one arm against that in the other. own is the worse of what
 // the two arms' consistency found: if that is sound, the first generation stands for all.
 func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, own finding) {
@@ -192,16 +204,13 @@ func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, 
 		workload := &j.campaign.Workloads[i]
 		theirs := j.samples(baseline.Name, workload)
 		for prompt, ours := range j.samples(arm.Name, workload) {
-			if len(ours) > 0 && len(theirs[prompt]) > 0 {
+			if len(ours) > 0 && len(theirs[prompt]) > 0 && !j.judgedApart(workload, prompt) {
 				found = worse(found, j.comparePrompt(theirs[prompt][0], ours, &covered))
 			}
 		}
 	}
 	if covered.generations == 0 {
-		c.Tokens, c.Coverage = records.Unproven, "no generation of both arms finished"
-		if !j.firstRules() {
-			j.add(check, records.Unchecked, "%s", c.Coverage)
-		}
+		c.Tokens, c.Coverage = records.Unproven, nothingCompared
 		return
 	}
 	c.Tokens, c.Coverage, c.Difference, c.Fault = found.verdict, covered.String(), found.first, found.fault

@@ -18,7 +18,7 @@ type judge struct {
 	legs     []records.Leg
 	leftOut  []records.Leg
 	pieces   map[int32]string
-	audits   map[string]sample // by auditKey
+	audits   map[auditKey][]sample
 	asked    map[*records.Workload][]int
 	verdict  records.Verdict
 }
@@ -31,19 +31,31 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	j.chooseClock()
 	speeds := j.speeds()
 
-	consistency := make([]finding, len(campaign.Arms))
+	consistency, underLoad := make([]finding, len(campaign.Arms)), make([]finding, len(campaign.Arms))
 	for i, arm := range campaign.Arms {
 		j.verdict.Arms = append(j.verdict.Arms, j.armResult(arm, speeds[arm.Name]))
 		consistency[i] = j.checkConsistency(arm)
 		j.checkSpeed(arm, speeds[arm.Name])
 		j.checkReplays(arm, &j.verdict.Arms[i])
-		j.checkMemory(arm)
+		if j.firstRules() {
+			j.checkMemory(arm)
+			continue
+		}
+		underLoad[i] = j.checkLoad(arm, &j.verdict.Arms[i])
+		j.checkBatchReplays(arm, &j.verdict.Arms[i])
+		j.checkCaptures(arm)
+		j.checkGrowth(arm)
 	}
 	for i, arm := range campaign.Arms {
 		for k, baseline := range campaign.Arms[:i] {
 			c := j.compareSpeed(baseline, arm, speeds)
 			j.explainMedians(c, j.verdict.Arms[k], j.verdict.Arms[i])
 			j.compareTokens(&c, baseline, arm, worse(consistency[k], consistency[i]))
+			if !j.firstRules() {
+				j.compareLoad(&c, baseline, arm, worse(underLoad[k], underLoad[i]))
+				j.compareSampled(&c, baseline, arm)
+				j.checkCompared(c)
+			}
 			j.compareLogits(&c, baseline, arm)
 			j.verdict.Comparisons = append(j.verdict.Comparisons, c)
 		}
@@ -52,6 +64,9 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	j.judgeNoise(speeds)
 	j.checkContext()
 	j.checkLeftOut()
+	if !j.firstRules() {
+		j.verdict.Covered = j.covered()
+	}
 	for _, skip := range campaign.Skipped {
 		j.add(records.Check{Gate: records.GateBattery}, records.Unchecked, "%s: %s", skip.Check, skip.Why)
 	}
@@ -66,7 +81,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 }
 
 func newJudge(campaign *records.Campaign, legs []records.Leg) *judge {
-	j := &judge{campaign: campaign, legs: legs, pieces: map[int32]string{}}
+	j := &judge{campaign: campaign.With(legs), legs: legs, pieces: map[int32]string{}}
 	j.verdict = records.Verdict{Status: records.Clean, Comparisons: []records.Comparison{}, Checks: []records.Check{}}
 	for _, leg := range legs {
 		for token, piece := range leg.Pieces {

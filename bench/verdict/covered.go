@@ -1,0 +1,65 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/capbench/capbench/records"
+)
+
+// covered says which requests every arm that runs them has answered.
+func (j *judge) covered() string {
+	requests, inFlight, longestAnswer, lengths, kinds := 0, 0, 0, map[int]bool{}, []string{}
+	note := func(kind string, tried bool) {
+		if tried && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	shortest, longest := 0, 0
+	for i := range j.campaign.Workloads {
+		workload := &j.campaign.Workloads[i]
+		answered := j.answeredByAll(workload)
+		for _, wave := range workload.Waves() {
+			for at := wave.From; at < min(wave.To, answered); at++ {
+				prompt := workload.Prompts[at]
+				if requests++; requests == 1 {
+					shortest = prompt.Size()
+				}
+				shortest, longest, lengths[prompt.Size()] = min(shortest, prompt.Size()), max(longest, prompt.Size()), true
+				inFlight, longestAnswer = max(inFlight, wave.InFlight), max(longestAnswer, workload.TokensFor(at))
+				note("the prefix cache", prompt.Cache)
+				note("sampling", prompt.Temperature > 0)
+				note("other models", prompt.Model != "")
+			}
+		}
+	}
+	if requests == 0 {
+		return ""
+	}
+	parts := []string{fmt.Sprintf("%s of about %s", plural(requests, "prompt"), plural(longest, "token"))}
+	if shortest < longest {
+		parts[0] = fmt.Sprintf("%s of %d lengths, from %d to %d tokens", plural(requests, "prompt"), len(lengths), shortest, longest)
+	}
+	parts = append(parts, "answers of up to "+plural(longestAnswer, "token"), fmt.Sprintf("up to %d in flight", inFlight))
+	if inFlight == 1 {
+		parts[2] = "one at a time"
+	}
+	text := strings.Join(append(parts, kinds...), "; ")
+	if j.campaign.Battery == nil && j.campaign.Mode == records.Run {
+		return text + ". Capture mostly goes wrong at other lengths and batch sizes: --prove tries them."
+	}
+	return text + "."
+}
+
+// answeredByAll returns how many of a workload's first prompts each of its arms has answered.
+func (j *judge) answeredByAll(workload *records.Workload) int {
+	answered := len(workload.Prompts)
+	for _, arm := range j.campaign.Arms {
+		unanswered := slices.IndexFunc(j.allSamples(arm.Name, workload), func(samples []sample) bool { return samples == nil })
+		if workload.Runs(arm) && unanswered >= 0 {
+			answered = min(answered, unanswered)
+		}
+	}
+	return answered
+}

@@ -1,0 +1,121 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/capbench/capbench/records"
+)
+
+const (
+	// fewestSamples gives each of the memoryWindows three.
+	fewestSamples = 3 * memoryWindows
+	// roughLeakBytes is the least growth that counts in a figure that holds more than the engine's device memory.
+	roughLeakBytes = 8 << 20
+)
+
+// A growth is how an arm's memory went over the requests of one leg that gave it no reason to grow.
+type growth struct {
+	leg       *records.Leg
+	requests  int
+	bytes     int64
+	steady    bool
+	newShapes bool // most of the requests had a length that was new
+}
+
+// growthOf leaves out what memory grew by at a request longer than any before, or at a new size of batch.
+func growthOf(leg *records.Leg, workload *records.Workload) (g growth, known bool) {
+	var samples []int64
+	var last, excused int64
+	longest, newShapes, sizes, lengths := 0, 0, map[int]bool{}, map[int]bool{}
+	for _, w := range wavesOf(leg, workload) {
+		if w.last().MemoryBytes == nil {
+			continue
+		}
+		reach, length, now := 0, workload.Prompts[w.From].Size(), *w.last().MemoryBytes
+		for prompt := w.From; prompt < w.To; prompt++ {
+			reach = max(reach, workload.Prompts[prompt].Size()+workload.TokensFor(prompt))
+		}
+		if reach > longest || !sizes[w.InFlight] {
+			excused += now - last
+		} else {
+			samples, g.requests = append(samples, now-excused), g.requests+len(w.generations)
+			if !lengths[length] && w.InFlight == 1 {
+				newShapes++
+			}
+		}
+		last, longest, sizes[w.InFlight], lengths[length] = now, max(longest, reach), true, true
+	}
+	if len(samples) < fewestSamples || slices.ContainsFunc(workload.Prompts, func(p records.Prompt) bool { return p.Cache }) {
+		return g, false // a prefix cache is meant to grow
+	}
+	floors := windowFloors(samples)
+	g.leg, g.newShapes = leg, 2*newShapes > len(samples)
+	g.bytes, g.steady = memoryGrowth(floors)
+	if g.newShapes { // a cache of graphs that fills up and then stops is sound
+		g.steady = g.steady && floors[len(floors)-1]-floors[len(floors)-2] >= g.bytes/int64(2*len(floors))
+	}
+	return g, true
+}
+
+func (g growth) String() string {
+	requests := plural(g.requests, "request")
+	if g.newShapes {
+		requests += " of new lengths"
+	}
+	what := "device memory"
+	if g.leg.RoughMemory != "" {
+		what = g.leg.RoughMemory
+	}
+	return fmt.Sprintf("%s kept growing over %s in leg %d (%s), by %.1f MB after warm-up", what, requests, g.leg.Number, g.leg.Workload, float64(g.bytes)/1e6)
+}
+
+// growths has one for each of an arm's legs of a workload with enough samples. A leg that crashed may show why.
+func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
+	for i := range j.legs {
+		if leg := &j.legs[i]; leg.Arm == arm && leg.Workload == workload.Name && leg.Ordinary() {
+			if g, known := growthOf(leg, workload); known {
+				all = append(all, g)
+			}
+		}
+	}
+	return all
+}
+
+// checkGrowth judges an arm's memory over every workload that samples it.
+func (j *judge) checkGrowth(arm records.Arm) {
+	check, asked, requests, most, doubt := records.Check{Gate: records.GateMemory, Arm: arm.Name}, false, 0, int64(0), ""
+	for i := range j.campaign.Workloads {
+		workload := &j.campaign.Workloads[i]
+		asked = asked || workload.Memory && workload.Repeat*len(workload.Waves()) > fewestSamples && j.finishedLegs(arm.Name, workload) != nil
+		for _, g := range j.growths(arm.Name, workload) {
+			requests, most = requests+g.requests, max(most, g.bytes)
+			switch rough := g.leg.RoughMemory != ""; {
+			case !g.steady || g.bytes < leakBytes || rough && g.bytes < roughLeakBytes:
+			case rough && !j.outgrowsAnother(g, workload):
+				doubt = g.String()
+			default:
+				j.add(check, records.Fail, "leak: %s", g)
+				return
+			}
+		}
+	}
+	switch {
+	case doubt != "":
+		j.add(check, records.Unchecked, "%s; no arm did much better, so it may be a cache: to judge device memory alone, set server.memory_metric", doubt)
+	case requests > 0:
+		j.add(check, records.Pass, "no steady growth over %s (at most %+.1f MB after warm-up)", plural(requests, "request"), float64(most)/1e6)
+	case asked:
+		j.add(check, records.Unchecked, "the engine did not report device memory, or too seldom to judge")
+	}
+}
+
+// outgrowsAnother reports whether some arm did the same work with far less growth. A server's heap and its caches
+// grow too, but alike in every arm.
+func (j *judge) outgrowsAnother(g growth, workload *records.Workload) bool {
+	return slices.ContainsFunc(j.campaign.Arms, func(other records.Arm) bool {
+		return slices.ContainsFunc(j.growths(other.Name, workload), func(theirs growth) bool {
+			return len(theirs.leg.Generations) >= len(g.leg.Generations) && g.bytes >= 2*max(theirs.bytes, 0)+roughLeakBytes
+		})
+	})
+}

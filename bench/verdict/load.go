@@ -1,0 +1,222 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/capbench/capbench/records"
+)
+
+// An answer under load shared a batch or hit a prefix cache. Either changes the order of sums, so a sound engine may
+// part there even from itself, at a near-tie. Which requests met cannot be arranged again, so every answer in dispute
+// is fed to the first arm alone, which shows how far each token was from its best.
+
+// judgedApart reports whether a prompt's answers are left to the rules for load or for sampling.
+func (j *judge) judgedApart(workload *records.Workload, prompt int) bool {
+	return !j.firstRules() && (workload.Prompts[prompt].Temperature > 0 || workload.UnderLoad())
+}
+
+// A loadTally is how the answers under load of an arm, or of a pair, fared.
+type loadTally struct {
+	finding
+	compared, parted, steps int
+	batched, partedBatched  bool
+	telling                 bool // some answer proves something
+}
+
+func (t *loadTally) add(j *judge, a, b sample) {
+	t.compared++
+	t.steps += steps(b.Generation, b.workload) + 1
+	t.telling = t.telling || !provesLittle(b.Generation)
+	t.batched = t.batched || a.workload.Concurrency > 1
+	switch agreed, comparable := agreeSoFar(a, b); {
+	case b.NonFinite || !comparable:
+		t.finding = worse(t.finding, j.againstItself(a, b, records.MatchIdentical))
+	case !agreed:
+		t.parted++
+		t.partedBatched = t.partedBatched || a.workload.Concurrency > 1
+		t.finding = worse(t.finding, j.fedBack(a, b))
+	}
+}
+
+// agreeSoFar compares two answers to one question as far as both were asked to go.
+func agreeSoFar(a, b sample) (agreed, comparable bool) {
+	if a.workload.TokensFor(a.Prompt) > b.workload.TokensFor(b.Prompt) {
+		a, b = b, a
+	}
+	equal, comparable := same(a, b)
+	if equal || !comparable || steps(a.Generation, a.workload)+1 < a.workload.TokensFor(a.Prompt) {
+		return equal, comparable
+	}
+	if hasIDs(a, b) {
+		return commonPrefix(a.Tokens, b.Tokens) == len(a.Tokens), true
+	}
+	whole := strings.TrimRight(strings.ToValidUTF8(*a.Text, ""), "\uFFFD") // it may have ended inside a character
+	return a.workload.TokensFor(a.Prompt) < b.workload.TokensFor(b.Prompt) && strings.HasPrefix(*b.Text, whole), true
+}
+
+// fedBack judges two answers that part, by the token of either that is furthest from the first arm's best.
+func (j *judge) fedBack(a, b sample) finding {
+	first := j.difference(a, b, firstParting(a, b))
+	found := finding{verdict: records.NearTie, first: first}
+	var fed [2]sample
+	for i, answer := range []sample{a, b} {
+		audit, made := j.auditOf(j.campaign.Arms[0].Name, answer)
+		if !made {
+			found.verdict = worse(found, finding{verdict: records.Unexplained}).verdict
+			continue
+		}
+		if stray := j.strayings(answer, audit); isWorse(stray.verdict, found.verdict) {
+			found.verdict, found.fault = stray.verdict, stray.fault
+			found.detail = fmt.Sprintf("%s is wrong in %s, %s", answer.leg.Arm, answer.place(), loadOf(answer))
+		}
+		fed[i] = audit
+	}
+	if first.Verdict = records.Unexplained; fed[0].Generation != nil && fed[1].Generation != nil {
+		j.weigh(first, fed)
+	}
+	if !isTie(first.Verdict) {
+		found.fault = nil
+	}
+	if isWorse(first.Verdict, found.verdict) {
+		found.verdict = first.Verdict
+	}
+	if found.verdict != records.Divergent {
+		found.detail = ""
+	}
+	return found
+}
+
+func loadOf(s sample) string {
+	if s.workload.Concurrency <= 1 {
+		return "with the prefix cache on"
+	}
+	for _, wave := range s.workload.Waves() {
+		if s.Prompt < wave.To {
+			return fmt.Sprintf("with up to %d in flight", wave.InFlight)
+		}
+	}
+	return ""
+}
+
+// greedyUnderLoad returns the prompts of a workload that these rules judge.
+func greedyUnderLoad(workload *records.Workload) (prompts []int) {
+	if !workload.UnderLoad() {
+		return nil
+	}
+	for i, prompt := range workload.Prompts {
+		if prompt.Temperature == 0 {
+			prompts = append(prompts, i)
+		}
+	}
+	return prompts
+}
+
+// checkLoad sets each of an arm's answers under load against its longest to the same question.
+func (j *judge) checkLoad(arm records.Arm, result *records.ArmResult) finding {
+	tally := loadTally{finding: finding{verdict: records.Identical}}
+	for i := range j.campaign.Workloads {
+		workload := &j.campaign.Workloads[i]
+		samples, question := j.samples(arm.Name, workload), firstAsked(workload)
+		answers := make([][]sample, len(samples))
+		for _, prompt := range greedyUnderLoad(workload) {
+			answers[question[prompt]] = append(answers[question[prompt]], samples[prompt]...)
+		}
+		for _, all := range answers {
+			slices.SortStableFunc(all, func(a, b sample) int { return workload.TokensFor(b.Prompt) - workload.TokensFor(a.Prompt) })
+			for k, s := range all {
+				if k > 0 || s.NonFinite {
+					tally.add(j, all[0], s)
+				}
+			}
+		}
+	}
+	if tally.compared == 0 {
+		return tally.finding
+	}
+	if tally.batched && tally.verdict != records.Unproven {
+		result.BatchInvariant = new(!tally.partedBatched)
+		answer := map[bool]string{true: "yes", false: "no"}[*result.BatchInvariant]
+		result.Details = append(result.Details, records.Detail{Label: "batch-invariant", Value: answer})
+	}
+	outcome, detail := tally.outcome(arm, arm)
+	if outcome == records.Fail && isWorse(records.Unproven, tally.verdict) {
+		detail = fmt.Sprintf("%s: %s", records.Nondeterministic, detail)
+		tally.verdict = records.Nondeterministic
+	}
+	if tally.verdict == records.Unproven {
+		outcome = records.Unchecked // its pairs fail
+	}
+	j.add(records.Check{Gate: records.GateTokens, Arm: arm.Name}, outcome, "%s", detail)
+	tally.detail = detail
+	return tally.finding
+}
+
+// compareLoad sets each of an arm's answers under load against the baseline's to the same request. own is the worse
+// of what the two arms' own checks found.
+func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, own finding) {
+	tally := loadTally{finding: finding{verdict: records.Identical}}
+	for i := range j.campaign.Workloads {
+		workload := &j.campaign.Workloads[i]
+		theirs, ours := j.samples(baseline.Name, workload), j.samples(arm.Name, workload)
+		for _, prompt := range greedyUnderLoad(workload) {
+			for _, s := range ours[prompt] {
+				if len(theirs[prompt]) > 0 {
+					tally.add(j, theirs[prompt][0], s)
+				}
+			}
+		}
+	}
+	if tally.compared == 0 {
+		return
+	}
+	outcome, detail := tally.outcome(baseline, arm)
+	if isWorse(own.verdict, records.Unproven) {
+		tally.finding = worse(tally.finding, own) // the arm's own check has failed
+	} else {
+		j.add(records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}, outcome, "%s", detail)
+	}
+	covered := fmt.Sprintf("all %s under load", plural(tally.compared, "answer"))
+	if tally.parted > 0 {
+		covered = fmt.Sprintf("%d of %s under load", tally.parted, plural(tally.compared, "answer"))
+	}
+	j.merge(c, tally.finding, covered, tally.steps)
+}
+
+// merge adds to a comparison what other rules found.
+func (j *judge) merge(c *records.Comparison, found finding, covered string, steps int) {
+	c.Steps += steps
+	switch {
+	case c.Coverage == nothingCompared, isWorse(found.verdict, c.Tokens):
+		c.Tokens, c.Coverage, c.Difference, c.Fault = found.verdict, covered, found.first, found.fault
+	case c.Tokens == records.Identical:
+		c.Coverage += ", and " + covered
+	}
+}
+
+// outcome holds the tally to what two arms allow under load. Where the file sets no match, answers that could not be
+// fed back are no evidence either way.
+func (t *loadTally) outcome(a, b records.Arm) (records.Outcome, string) {
+	isDefault := a.MatchUnderLoad != "" && b.MatchUnderLoad != ""
+	a.Match, b.Match = cmp.Or(a.MatchUnderLoad, a.Match), cmp.Or(b.MatchUnderLoad, b.Match)
+	match := looser(a, b)
+	parted := fmt.Sprintf("%s: %d of %s under load part", t.verdict, t.parted, plural(t.compared, "answer"))
+	if t.detail != "" {
+		parted += ": " + t.detail
+	}
+	switch {
+	case t.verdict == records.Identical && !t.telling && a.Name != b.Name:
+		return records.Unchecked, "the answers under load are the same, but each is one token over and over, or next to nothing"
+	case t.verdict == records.Identical:
+		return records.Pass, fmt.Sprintf("the same in %s under load", plural(t.compared, "answer"))
+	case t.verdict == records.Unexplained && isDefault:
+		return records.Unchecked, parted + ", and not all could be fed back to tell a fault from a near-tie"
+	case !passes(t.verdict, match):
+		return records.Fail, fmt.Sprintf("%s (match: %s)", parted, match)
+	case isTie(t.verdict):
+		return records.Pass, parted + ", and fed back, every token is near the best"
+	}
+	return records.Unchecked, parted + " (allowed by match: any)"
+}

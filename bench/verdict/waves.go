@@ -1,0 +1,162 @@
+package verdict
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/capbench/capbench/records"
+)
+
+// wavePercent is the share of a wave's steps that must be replays. It is lower than for one request, because a step
+// that takes in a newcomer, or follows a change of size, may soundly be eager.
+const wavePercent = 75
+
+// A wave is the generations of a leg that overlapped. A request that ran alone is a wave of one.
+type wave struct {
+	records.Wave
+	generations []*records.Generation
+	leg         *records.Leg
+	workload    *records.Workload
+}
+
+// wavesOf returns the waves that a leg did whole, in order.
+func wavesOf(leg *records.Leg, workload *records.Workload) (waves []wave) {
+	done := map[[2]int]*records.Generation{}
+	for i := range leg.Generations {
+		g := &leg.Generations[i]
+		done[[2]int{g.Repeat, g.Prompt}] = g
+	}
+	planned := workload.Waves()
+	for repeat := range workload.Repeat {
+		for _, span := range planned {
+			w := wave{Wave: span, leg: leg, workload: workload}
+			for prompt := span.From; prompt < span.To; prompt++ {
+				w.generations = append(w.generations, done[[2]int{repeat, prompt}])
+			}
+			if !slices.ContainsFunc(w.generations, func(g *records.Generation) bool { return g == nil || wasRefused(g) }) {
+				waves = append(waves, w)
+			}
+		}
+	}
+	return waves
+}
+
+func (w wave) last() *records.Generation { return w.generations[len(w.generations)-1] }
+
+// replays returns the server's count for the wave, or the most that any of its requests had.
+func (w wave) replays() (count int, known bool) {
+	if total := w.last().WaveReplays; total != nil {
+		return *total, true
+	}
+	for _, g := range w.generations {
+		if g.Replays == nil {
+			return 0, false
+		}
+		count = max(count, *g.Replays)
+	}
+	return count, true
+}
+
+// passes returns the forward passes of the shortest answer and of the longest.
+func (w wave) passes() (fewest, most int) {
+	for i, g := range w.generations {
+		count := fewestPasses(g, w.workload)
+		if i == 0 || count < fewest {
+			fewest = count
+		}
+		most = max(most, count)
+	}
+	return fewest, most
+}
+
+// isSteady reports whether the batch had one size for most of its steps.
+func (w wave) isSteady() bool {
+	fewest, most := w.passes()
+	return len(w.generations) == w.InFlight && 4*fewest >= 3*most
+}
+
+func (w wave) String() string {
+	return fmt.Sprintf("leg %d (%s, from prompt %d)", w.leg.Number, w.workload.Name, w.From)
+}
+
+// untimedWaves returns all of an arm's, but for those of legs that look into others.
+func (j *judge) untimedWaves(arm records.Arm) (waves []wave) {
+	for i := range j.campaign.Workloads {
+		if workload := &j.campaign.Workloads[i]; !workload.Timed {
+			for _, leg := range j.finishedLegs(arm.Name, workload) {
+				waves = append(waves, wavesOf(leg, workload)...)
+			}
+		}
+	}
+	return waves
+}
+
+// checkBatchReplays finds the sizes of batch at which an arm stops replaying. Engines capture graphs only up to some
+// size, so that fails only an arm that is required to replay.
+func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
+	check, eager, largest := records.Check{Gate: records.GateReplays, Arm: arm.Name}, map[int]string{}, 0
+	waves := j.untimedWaves(arm)
+	if slices.ContainsFunc(waves, func(w wave) bool { return w.From == 0 && w.workload.Concurrency <= 1 && countsLate(w.leg, w.workload) }) {
+		return // one wave's replays may have been put down to the next
+	}
+	for _, w := range waves {
+		replays, known := w.replays()
+		fewest, _ := w.passes()
+		needed := wavePercent*fewest/100 - eagerSteps
+		switch {
+		case !known || w.workload.Concurrency <= 1:
+		case replays < needed:
+			eager[w.InFlight] = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(fewest, "step"))
+		case needed > 0 && w.isSteady():
+			largest = max(largest, w.InFlight)
+		}
+	}
+	if !arm.Replays.MustReplay() || len(eager)+largest == 0 {
+		return
+	}
+	if len(eager) == 0 {
+		j.add(check, records.Pass, "replays with up to %d in flight", largest)
+		return
+	}
+	sizes := slices.Sorted(maps.Keys(eager))
+	where := fmt.Sprintf("eager above %d in flight", max(largest, 1))
+	if sizes[0] <= max(largest, 1) {
+		where = fmt.Sprintf("eager with %s in flight", strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", "))
+	}
+	result.Details = append(result.Details, records.Detail{Label: "replay stops", Value: where})
+	if arm.Replays == records.ReplaysRequired {
+		j.add(check, records.Fail, "%s: %s (replays: expected allows that)", where, eager[sizes[0]])
+	} else {
+		j.warn("%s is %s: %s", arm.Name, where, eager[sizes[0]])
+	}
+}
+
+// checkCaptures fails an arm that captures again and again while nothing changes. A few captures for each request are
+// sound, and so are any number for a shape that is new.
+func (j *judge) checkCaptures(arm records.Arm) {
+	const few, longDecode = 3, 256
+	type shape struct{ leg, inFlight, length int }
+	seen := map[shape]bool{}
+	for _, w := range j.untimedWaves(arm) {
+		captures := 0
+		for _, g := range w.generations {
+			if g.Captures != nil {
+				captures = max(captures, *g.Captures)
+			}
+		}
+		_, passes := w.passes()
+		allowed := max(few, passes/8) + 2*(len(w.generations)-1) // each request may change the batch as it comes and goes
+		own := shape{w.leg.Number, w.InFlight, w.workload.Prompts[w.From].Size()}
+		if w.InFlight > 1 {
+			own.length = 0
+		}
+		if captures > allowed && (seen[own] || passes >= longDecode) && arm.Replays.MustReplay() {
+			j.add(records.Check{Gate: records.GateReplays, Arm: arm.Name}, records.Fail,
+				"it keeps capturing: %s has %s in %s", w, plural(captures, "capture"), plural(passes, "step"))
+			return
+		}
+		seen[own] = true
+	}
+}
