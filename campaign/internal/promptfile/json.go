@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/capbench/capbench/records"
 )
@@ -21,29 +22,22 @@ var listOfRows = regexp.MustCompile(`^\s*\[\s*[{"\[\]]`)
 func scanJSON(text *bufio.Reader, visit func(records.Prompt)) error {
 	start, _ := text.Peek(512) // a short file gives what it has, and the next read repeats any error
 	isList := listOfRows.Match(start) && !bareChat.Match(start)
-	source := &boundedReader{Reader: text}
+	source := &boundedReader{Reader: text, left: maxRowBytes}
 	rows := json.NewDecoder(source)
 	if isList {
 		_, _ = rows.Token() // it is the bracket that has just been seen
 	}
 	for number := 1; ; number++ {
-		if isList && !rows.More() {
+		source.left = maxRowBytes
+		if !rows.More() && isList { // which also skips to the row's first line
 			return endOfList(rows)
 		}
-		var row any
-		source.left = maxRowBytes
-		err := rows.Decode(&row)
+		prompt, err := nextPrompt(rows)
 		if errors.Is(err, io.EOF) && !isList {
 			return nil
 		}
-		var prompt records.Prompt
-		if err == nil {
-			prompt, err = promptOf(row)
-		} else if !errors.Is(err, errRowTooLarge) {
-			err = fmt.Errorf("it is not valid JSON (%w): correct it, or fetch the file again", err)
-		}
 		if err != nil {
-			return fmt.Errorf("row %d, %s: %w", number, source.place(rows), err)
+			return fmt.Errorf("row %d, on line %d: %w", number, source.line(rows), err)
 		}
 		if !isBlank(prompt) {
 			visit(prompt)
@@ -51,12 +45,29 @@ func scanJSON(text *bufio.Reader, visit func(records.Prompt)) error {
 	}
 }
 
+func nextPrompt(rows *json.Decoder) (records.Prompt, error) {
+	var text json.RawMessage
+	switch err := rows.Decode(&text); {
+	case errors.Is(err, io.EOF), errors.Is(err, errRowTooLarge):
+		return records.Prompt{}, err
+	case err != nil:
+		return records.Prompt{}, fmt.Errorf("it is not valid JSON (%w): correct it, or fetch the file again", err)
+	case !utf8.Valid(text): // decoding would put U+FFFD in without a word
+		return records.Prompt{}, errors.New("it is not UTF-8: save the file as UTF-8")
+	}
+	var row any
+	if err := json.Unmarshal(text, &row); err != nil {
+		return records.Prompt{}, fmt.Errorf("%w: correct it", err)
+	}
+	return promptOf(row)
+}
+
 // bareChat is how a file starts if each of its rows is a list of messages.
 var bareChat = regexp.MustCompile(`^\s*\[\s*\{\s*"(role|from)"\s*:`)
 
 func endOfList(rows *json.Decoder) error {
 	if _, err := rows.Token(); err != nil {
-		return fmt.Errorf("its list is cut short (%w): fetch the file again", err)
+		return fmt.Errorf("its list is not valid JSON, or is cut short (%w): fetch the file again", err)
 	}
 	if _, err := rows.Token(); !errors.Is(err, io.EOF) {
 		return errors.New("there is more after its list: keep one list, or put one prompt on each line")
@@ -81,8 +92,8 @@ func (r *boundedReader) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// place names the line on which the decoder stands: the end of a row that it read, or the start of one that it could not.
-func (r *boundedReader) place(rows *json.Decoder) string {
+// line returns the one on which the decoder stands: the last of a row that it has read, or the first of one that it cannot.
+func (r *boundedReader) line(rows *json.Decoder) int {
 	unread, _ := io.ReadAll(rows.Buffered()) // it is in memory
-	return fmt.Sprintf("near line %d", 1+r.lines-bytes.Count(unread, []byte("\n")))
+	return 1 + r.lines - bytes.Count(unread, []byte("\n"))
 }
