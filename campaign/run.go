@@ -31,6 +31,7 @@ func (c Campaign) Prepare(ctx context.Context, mode records.Mode, env bench.Envi
 	plan := &Plan{Plan: prepared}
 	plan.Campaign.Params, plan.Campaign.PromptsFrom = c.Params, c.PromptsFrom
 	if mode != records.Run {
+		plan.Gate.Strict = c.Strict // the thresholds are of speed
 		return plan, nil
 	}
 	if plan.Gate, err = c.gateFor(&plan.Campaign, cmp.Or(c.Record, recorded.DefaultDir), env.Progress); err != nil {

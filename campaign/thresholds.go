@@ -19,6 +19,7 @@ type Thresholds struct {
 	MinSpeedup    string `json:"min_speedup"`
 	MaxRegression string `json:"max_regression"`
 	Against       string `json:"against"`
+	Strict        bool   `json:"strict"`
 }
 
 // gateFor returns the gate for a campaign that is about to run into the record in dir. It refuses a gate that the
@@ -47,6 +48,7 @@ func (asked Thresholds) gateFor(c *records.Campaign, dir string, progress bench.
 
 // Gate returns the gate for e. all is the record in dir, which need not hold e yet.
 func (asked Thresholds) Gate(e *records.Entry, all []*records.Entry, dir string) (g gate.Gate, err error) {
+	g.Strict = asked.Strict
 	if text := strings.TrimSpace(asked.MinSpeedup); text != "" {
 		// A percentage is refused: read as a ratio, 5% would let nearly anything pass.
 		ratio, err := strconv.ParseFloat(strings.TrimRight(text, "xX×"), 64)
@@ -66,10 +68,18 @@ func (asked Thresholds) Gate(e *records.Entry, all []*records.Entry, dir string)
 		}
 		g.MaxRegression = &share
 	}
-	if asked.Against != "" {
-		g.Earlier, err = findEarlier(e, all, asked.Against, dir)
+	if asked.Against == "" {
+		return g, nil
 	}
-	return g, err
+	g.Earlier, err = findEarlier(e, all, asked.Against, dir)
+	if err != nil || e.Verdict != nil && e.Legs == nil { // its legs are of use only beside e's own
+		return g, err
+	}
+	whole, _, err := records.Load(dir, g.Earlier.ID)
+	if len(whole) > 0 {
+		g.Earlier = whole[0]
+	}
+	return g, recorded.Explain(dir, err)
 }
 
 func findEarlier(e *records.Entry, all []*records.Entry, name, dir string) (*records.Entry, error) {

@@ -28,6 +28,7 @@ type Ratio struct {
 const (
 	GateVerdict       Gate = "verdict" // the campaign is clean and current
 	GateAgainst       Gate = "against" // there is an earlier campaign to set it against
+	GateStrict        Gate = "strict"  // nothing is unchecked or provisional
 	GateMinSpeedup    Gate = "min-speedup"
 	GateMaxRegression Gate = "max-regression"
 )

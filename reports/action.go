@@ -57,6 +57,8 @@ func mark(e *records.Entry) string {
 		return strings.ToUpper(string(e.Status()))
 	case e.Campaign.Simulated():
 		return "SIMULATED"
+	case checksOf(e, records.GateSpeed, records.Unchecked) != nil:
+		return "UNCHECKED"
 	case e.Campaign.SelfCheck:
 		return "SELF-CHECK"
 	}

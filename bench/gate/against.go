@@ -18,7 +18,6 @@ func against(e, earlier *records.Entry) (ratios []records.Ratio, notes []string)
 	for _, arm := range e.Campaign.Arms {
 		old, found := namesake(&earlier.Campaign, arm.Name)
 		if !found {
-			notes = append(notes, fmt.Sprintf("The earlier campaign has no arm %s, which therefore goes unchecked.", arm.Name))
 			continue
 		}
 		ratio, now, then := records.Ratio{Arm: arm.Name, Baseline: earlier.ID}, resultOf(e, arm.Name), resultOf(earlier, arm.Name)
@@ -36,6 +35,20 @@ func against(e, earlier *records.Entry) (ratios []records.Ratio, notes []string)
 		notes = append(notes, fmt.Sprintf("The host changed from %s to %s.", oldHost, host))
 	}
 	return ratios, slices.Compact(notes)
+}
+
+// checkOutput sets what each arm said against its namesake in an earlier campaign.
+func checkOutput(e, earlier *records.Entry) (checks []records.Check) {
+	for _, arm := range e.Campaign.Arms {
+		_, found := namesake(&earlier.Campaign, arm.Name)
+		switch {
+		case !found:
+			checks = append(checks, records.Check{Gate: records.GateAgainst, Arm: arm.Name, Outcome: records.Unchecked, Detail: "the earlier campaign has no arm " + arm.Name})
+		case e.Legs != nil && earlier.Legs != nil || resultOf(earlier, arm.Name).Text != "": // else only speeds were given
+			checks = append(checks, sameTokens(e, earlier, arm))
+		}
+	}
+	return checks
 }
 
 func resultOf(e *records.Entry, arm string) records.ArmResult {

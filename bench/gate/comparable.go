@@ -19,6 +19,9 @@ func Comparable(c *records.Campaign, earlier *records.Entry) error {
 	if c.Simulated() || then.Simulated() {
 		return errors.New("a simulated device gives no verdict on speed")
 	}
+	if hasDoubtfulSpeed(earlier) {
+		return errors.New("its speed gate is unchecked")
+	}
 	if then.SelfCheck {
 		return errors.New("it is a self-check")
 	}

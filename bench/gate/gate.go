@@ -1,4 +1,4 @@
-// Package gate holds a campaign's speed to the thresholds of a CI job. It is pure, and imports only records.
+// Package gate holds a campaign to the demands of a CI job. It is pure, and imports only records.
 package gate
 
 import (
@@ -17,8 +17,11 @@ type Gate struct {
 	MinSpeedup *float64
 	// MaxRegression, a share such as 0.02, fails a ratio whose upper bound is under 1 by more than this.
 	MaxRegression *float64
-	// Earlier, if set, must have passed [Comparable]. It needs no legs.
+	// Earlier, if set, must have passed [Comparable]. Each arm must still say what it said there. Without its legs,
+	// only the text of the first prompt can show that.
 	Earlier *records.Entry
+	// Strict fails whatever is unchecked or provisional.
+	Strict bool
 }
 
 func (g Gate) hasThreshold() bool { return g.MinSpeedup != nil || g.MaxRegression != nil }
@@ -40,28 +43,49 @@ func (g Gate) Admits(c *records.Campaign) error {
 
 // Rule returns the ruling on a campaign, or nil if the gate asks nothing. Only a clean, current campaign can pass.
 func (g Gate) Rule(e *records.Entry) *records.Ruling {
-	if !g.hasThreshold() && g.Earlier == nil {
+	if !g.hasThreshold() && g.Earlier == nil && !g.Strict {
 		return nil
 	}
-	r := &records.Ruling{Outcome: records.Unchecked, Paired: true, Ratios: headline(e), Checks: []records.Check{}}
+	r := &records.Ruling{Outcome: records.Unchecked, Paired: true, Ratios: lastAgainstFirst(e), Checks: []records.Check{}}
 	if g.Earlier != nil {
 		r.Against, r.Paired = g.Earlier.ID, false
 		r.Ratios, r.Notes = against(e, g.Earlier)
 	}
-	if !g.hasThreshold() {
-		return r
+	if g.hasThreshold() {
+		r.Checks = g.checkSpeed(e, r.Ratios)
 	}
-	if why := unfit(e); why != "" {
-		r.Checks = append(r.Checks, records.Check{Gate: records.GateVerdict, Outcome: records.Fail, Detail: "the campaign is " + why + ", so its speed counts for nothing"})
-	} else if len(r.Ratios) == 0 {
-		r.Checks = append(r.Checks, records.Check{Gate: records.GateVerdict, Outcome: records.Fail, Detail: "the campaign has no two speeds to compare"})
-	} else {
-		r.Checks = g.check(r.Ratios)
+	if g.Earlier != nil && e.Verdict != nil {
+		r.Checks = append(r.Checks, checkOutput(e, g.Earlier)...)
 	}
-	if r.Outcome = records.Pass; slices.ContainsFunc(r.Checks, records.Check.Failed) {
+	if g.Strict {
+		r.Checks = append(r.Checks, strictly(*e, r)...)
+	}
+	switch {
+	case slices.ContainsFunc(r.Checks, records.Check.Failed):
 		r.Outcome = records.Fail
+	case g.hasThreshold() || g.Strict:
+		r.Outcome = records.Pass
 	}
 	return r
+}
+
+func (g Gate) checkSpeed(e *records.Entry, ratios []records.Ratio) []records.Check {
+	refusal := records.Check{Gate: records.GateVerdict, Outcome: records.Fail}
+	switch why := unfit(e); {
+	case why != "":
+		refusal.Detail = "the campaign is " + why + ", so its speed counts for nothing"
+	case hasDoubtfulSpeed(e):
+		refusal.Detail = "the campaign's speed gate is unchecked, so its speed counts for nothing"
+	case len(ratios) == 0:
+		refusal.Detail = "the campaign has no two speeds to compare"
+	default:
+		return g.check(ratios)
+	}
+	return []records.Check{refusal}
+}
+
+func hasDoubtfulSpeed(e *records.Entry) bool {
+	return slices.ContainsFunc(e.Checks(records.GateSpeed), func(c records.Check) bool { return c.Outcome == records.Unchecked })
 }
 
 // unfit says why a campaign's figures must not be used, or is "".
@@ -77,7 +101,7 @@ func unfit(e *records.Entry) string {
 	return ""
 }
 
-func headline(e *records.Entry) []records.Ratio {
+func lastAgainstFirst(e *records.Entry) []records.Ratio {
 	if arms := e.Campaign.Arms; e.Verdict != nil && len(arms) > 1 {
 		for _, c := range e.Verdict.Comparisons {
 			if c.Baseline == arms[0].Name && c.Arm == arms[len(arms)-1].Name {

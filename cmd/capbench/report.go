@@ -12,6 +12,7 @@ import (
 
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
@@ -39,7 +40,7 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 	formats := command.Flags().StringArray("format", nil, "the `FORMAT`: "+formatNames+" (default: by the ending of --out, or text)")
 	paths := command.Flags().StringArray("out", nil, "write to the file, or for a site the folder, at `PATH`; may be repeated")
-	s := newSettings(command, "record", "min_speedup", "max_regression", "against")
+	s := newSettings(command, "record", "min_speedup", "max_regression", "against", "strict")
 	call := reportCall{app: a}
 	command.Flags().BoolVar(&call.all, "all", false, "report every campaign, as a site does unless some are picked")
 	call.wanted = newFilter(command)
@@ -49,7 +50,7 @@ func (a *app) reportCommand() *cobra.Command {
 			return err
 		}
 		call.dir, call.names = s.recordDir(), names
-		call.asked = campaign.Thresholds{MinSpeedup: s.text("min_speedup"), MaxRegression: s.text("max_regression"), Against: s.text("against")}
+		call.asked = campaign.Thresholds{MinSpeedup: s.text("min_speedup"), MaxRegression: s.text("max_regression"), Against: s.text("against"), Strict: s.isOn("strict")}
 		var files []destination
 		var ruled []*records.Entry
 		for _, d := range all {
@@ -130,15 +131,39 @@ func (call reportCall) rule(picked, record []*records.Entry) (firstErr error) {
 			continue
 		}
 		firstErr = cmp.Or(firstErr, err)
-		if entry.Ruling = g.Rule(entry); entry.Ruling == nil || entry.Status() == records.Clean && entry.Superseded == nil {
+		entry.Ruling = g.Rule(entry)
+		if !g.Strict && (entry.Ruling == nil || entry.Status() == records.Clean && entry.Superseded == nil) {
 			why := records.Check{Gate: records.GateAgainst, Outcome: records.Unchecked, Detail: problem.Cause(err)}
 			entry.Ruling = &records.Ruling{Outcome: records.Unchecked, Ratios: []records.Ratio{}, Checks: []records.Check{why}}
+		} else if g.Strict {
+			entry.Ruling.Outcome = records.Fail
+			entry.Ruling.Checks = append(entry.Ruling.Checks, records.Check{Gate: records.GateAgainst, Outcome: records.Fail, Detail: problem.Cause(err)})
 		}
 	}
 	if ruled {
-		return nil
+		return call.failIfOneIsLost(picked, record)
 	}
 	return firstErr
+}
+
+// failIfOneIsLost keeps a gate from passing on older campaigns because the one that it was meant for cannot be read.
+func (call reportCall) failIfOneIsLost(picked, record []*records.Entry) error {
+	last := picked[len(picked)-1]
+	byID := len(call.names) > 0 && !slices.ContainsFunc(call.names, func(name string) bool { return strings.EqualFold(name, recorded.Latest) })
+	if last.Ruling == nil || byID {
+		return nil
+	}
+	since := picked[0].ID
+	if last.Campaign.Case != nil {
+		since = min(since, last.Campaign.Case.Series)
+	}
+	lost, err := recorded.LostSince(call.dir, since, record)
+	for _, id := range lost {
+		detail := "campaign " + id + " is no older than those reported, but its first line is damaged or gone: restore the record from git, or name a campaign by its id"
+		last.Ruling.Outcome = records.Fail
+		last.Ruling.Checks = append(last.Ruling.Checks, records.Check{Gate: records.GateVerdict, Outcome: records.Fail, Detail: detail})
+	}
+	return err
 }
 
 func (call reportCall) pick(record []*records.Entry) ([]*records.Entry, error) {
