@@ -52,7 +52,7 @@ func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described reco
 		Name: arm.Name, Loop: arm.Loop, Head: arm.Head, Match: arm.Match, Replays: arm.Replays,
 		Command: p.secrets.HideArgs(p.process(arm).Args), Env: p.secrets.HideVariables(arm.Env), Unset: arm.Unset, Dir: arm.Dir,
 		Preset: arm.Preset, Patterns: arm.Patterns, VersionCommand: p.secrets.HideArgs(arm.VersionCommand), Version: arm.version,
-		SameAs: p.sameAs(arm), Warnings: arm.warnings, Witness: arm.witnessed, NoWitness: arm.noWitness,
+		SameAs: p.sameAs(arm), Warnings: arm.warnings, HostFree: arm.HostFree, Witness: arm.witnessed, NoWitness: arm.noWitness,
 	}
 	if arm.Revision != "" {
 		described.Revision, described.Build = arm.Revision, p.secrets.HideArgs(arm.Build)

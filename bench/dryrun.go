@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/capbench/capbench/arms"
-	"github.com/capbench/capbench/bench/internal/witness"
 )
 
 // A PlannedLeg is what one leg would do. Secrets are hidden, and a value that is known only then keeps its placeholder.
@@ -41,7 +40,7 @@ func (p *Plan) plannedLeg(job legJob) PlannedLeg {
 	request, _ := p.request(job.arm, job.workload) // the workload has been checked
 	var variables map[string]string
 	if job.counted != nil {
-		request.Repeat, variables = job.counted.repeat, witness.Variables("{witness}", "{counts}")
+		request.Repeat, variables = job.counted.repeat, p.witnessVariables(job.arm, "{witness}", "{counts}")
 	}
 	engine := p.runner(job.arm, job.workload.Concurrency, variables).Processes(request)
 	for _, process := range slices.Concat([]arms.Process{p.hook(p.spec.BeforeLeg, request)}, engine, []arms.Process{p.hook(p.spec.AfterLeg, request)}) {

@@ -87,6 +87,7 @@ func (a *Arm) complete(shared Launch) error {
 	if err := cmp.Or(
 		choose("match", &a.Match, "", records.MatchIdentical, records.MatchNearTie, records.MatchAny),
 		choose("replays", &a.Replays, "", records.ReplaysRequired, records.ReplaysExpected, records.ReplaysForbidden, records.ReplaysAny),
+		choose("host_free", &a.HostFree, "", records.HostFreeRequired, records.HostFreeAny),
 		choose("head", &a.Head, "", "f32", "bf16"),
 	); err != nil {
 		return err
@@ -122,6 +123,9 @@ func (a *Arm) completeBuiltIn() error {
 		return problem.BadInput("args, patterns and version_command are for your own engine: give its command or preset, or remove them")
 	}
 	a.Loop, a.Head = string(loop), cmp.Or(a.Head, "f32")
+	if a.HostFree == "" && loop != capture.OptOut {
+		a.HostFree = records.HostFreeRequired
+	}
 	if a.Replays == "" {
 		if a.Replays = records.ReplaysForbidden; loop == capture.Captured {
 			a.Replays = records.ReplaysRequired

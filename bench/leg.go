@@ -95,7 +95,7 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 	spoiled := r.execute(ctx, job, request, leg, log)
 	r.annotate(job.arm, leg)
 	if job.counted != nil {
-		leg.Witness = job.counted.read(spoiled)
+		leg.Witness = r.readWitness(ctx, job, leg, spoiled)
 	}
 	if spoiled != nil {
 		leg.Error, leg.Interrupted = r.secrets.Hide(spoiled.Error()), ctx.Err() != nil

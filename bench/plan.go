@@ -33,7 +33,7 @@ type Plan struct {
 	devices map[string]devices.Device
 	digests map[string]string // of models and executables, so that each is read once
 	secrets secrets.Set
-	witness witnessLibrary
+	witness witnessLibraries
 }
 
 // Prepare checks a spec against its models and devices, downloading a model if need be. It writes no record and
@@ -113,7 +113,7 @@ func (p *Plan) findSecrets() {
 
 // Close releases the plan's models and temporary files.
 func (p *Plan) Close() error {
-	errs := []error{os.RemoveAll(p.witness.dir)}
+	errs := []error{p.witness.folder.Remove()}
 	for _, model := range p.models {
 		errs = append(errs, model.Close())
 	}

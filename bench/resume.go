@@ -73,16 +73,6 @@ func (r *run) roundsLeft(workload *records.Workload) (rounds [][]legJob) {
 	return rounds
 }
 
-// witnessJobsLeft leaves out the arms whose launches have been counted.
-func (r *run) witnessJobsLeft() []legJob {
-	return slices.DeleteFunc(r.witnessJobs(), func(job legJob) bool {
-		requests := job.counted.repeat * len(job.workload.Prompts)
-		return slices.ContainsFunc(r.entry.Legs, func(leg records.Leg) bool {
-			return leg.Arm == job.arm.Name && leg.Witness != nil && leg.Error == "" && len(leg.Generations) == requests
-		})
-	})
-}
-
 func (r *run) wasFed(arm *plannedArm, workload *records.Workload, s *script) bool {
 	return slices.ContainsFunc(r.entry.Legs, func(leg records.Leg) bool {
 		return leg.Arm == arm.Name && leg.Workload == workload.Name && leg.Error == "" && slices.EqualFunc(leg.Forced, s.tokens, slices.Equal)

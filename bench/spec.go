@@ -68,7 +68,8 @@ type Arm struct {
 	Head string `json:"head"` // a built-in arm's: f32 or bf16
 
 	Launch
-	Replays records.ReplayRule `json:"replays"`
+	Replays  records.ReplayRule   `json:"replays"`
+	HostFree records.HostFreeRule `json:"host_free"`
 
 	alias string // the name that its engine is told, where it stands in for another arm
 }
@@ -92,7 +93,8 @@ type Launch struct {
 	Patterns       *records.Patterns `json:"patterns"`
 	Server         *records.Server   `json:"server"`
 	VersionCommand []string          `json:"version_command"`
-	// Witness says whether to count CUDA launches. Without it, they are counted where an outside engine runs on CUDA.
+	// Witness says whether to count launches, waits and copies from outside the engine. Without it, they are counted
+	// where an outside engine runs on an accelerator.
 	Witness *bool         `json:"witness"`
 	Match   records.Match `json:"match"`
 }

@@ -130,7 +130,7 @@ func (s Spec) validateWaivers() error {
 		if !slices.Contains(names, waiver.Arm) {
 			return problem.BadInput("a waiver names arm %q, which the campaign lacks: did you mean %q?", waiver.Arm, problem.Nearest(waiver.Arm, names))
 		}
-		if err := choose("a waiver's gate", &waiver.Gate, records.GateTokens, records.GateReplays, records.GateLogits, records.GateMemory, records.GateSpeed); err != nil {
+		if err := choose("a waiver's gate", &waiver.Gate, records.GateTokens, records.GateReplays, records.GateLogits, records.GateMemory, records.GateHostFree, records.GateSpeed); err != nil {
 			return err
 		}
 	}

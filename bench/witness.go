@@ -3,104 +3,116 @@ package bench
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
+	"strings"
 
 	"github.com/capbench/capbench/bench/internal/witness"
 	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/internal/sys/scratch"
 	"github.com/capbench/capbench/records"
 )
 
-// A witnessLibrary is compiled once for a plan, if any arm wants it.
-type witnessLibrary struct {
-	dir, path string
-	err       error
+// witnessLibraries are compiled once for a plan, as arms want them.
+type witnessLibraries struct {
+	folder *scratch.Folder
+	paths  map[witness.Witness]string
 }
 
-func (l *witnessLibrary) build(ctx context.Context) error {
-	if l.dir == "" && l.err == nil {
-		if l.dir, l.err = os.MkdirTemp("", "capbench-witness-"); l.err == nil {
-			dir, _ := filepath.Abs(l.dir) // the engine may have another working folder
-			l.path, l.err = witness.Build(ctx, dir)
+func (l *witnessLibraries) build(ctx context.Context, w witness.Witness) (err error) {
+	if l.folder == nil {
+		if l.folder, err = scratch.New("witness"); err != nil {
+			return err
+		}
+		l.paths = map[witness.Witness]string{}
+	}
+	if l.paths[w] == "" {
+		l.paths[w], err = witness.Build(ctx, w, l.folder.Path)
+	}
+	return err
+}
+
+// witness returns the one for the arm's device, or nil if that has none. An arm that names no device is taken to run
+// on the accelerator that this machine has.
+func (a *plannedArm) witness() witness.Witness {
+	if names, err := devices.ParseNames(a.Device); a.Device != "" && err == nil {
+		return witness.For(names[0].Kind)
+	}
+	kind := a.preset().Device
+	for _, w := range witness.All() {
+		// The switches of a preset for CUDA serve its engine's build for HIP too.
+		if w.Absent() == nil && (kind == "" || kind == w.Kind() || kind == "cuda" && w.Kind() == "hip") {
+			return w
 		}
 	}
-	return l.err
+	return witness.For(cmp.Or(kind, "cuda"))
 }
 
 // wantsWitness is for an arm that does not say.
 func (a *plannedArm) wantsWitness() bool {
-	names, _ := devices.ParseNames(a.Device)
+	w := a.witness()
 	switch {
-	case a.Command == nil:
+	case a.isBuiltIn():
 		return false
-	case a.Device != "":
-		return names[0].Kind == "cuda"
-	case a.Preset != "":
-		return a.preset().Device == "cuda"
+	case a.HostFree == records.HostFreeRequired:
+		return true
+	case a.Command == nil || w == nil:
+		return false
 	}
-	return a.Replays != "" && witness.HasDriver()
+	return a.Device != "" || a.Preset != "" || a.Replays != "" && w.Absent() == nil
 }
 
 func (p *Plan) chooseWitness(ctx context.Context, arm *plannedArm) error {
-	switch {
-	case !*cmp.Or(arm.Witness, new(arm.wantsWitness())):
-	case arm.Server != nil && arm.Server.URL != "":
-		arm.noWitness = "it cannot enter a server that is already up"
-	case arm.Witness == nil && !witness.HasDriver():
-		arm.noWitness = "this machine has no NVIDIA driver"
-	case cmp.Or(arm.Env[witness.InjectionVariable], os.Getenv(witness.InjectionVariable)) != "" && !slices.Contains(arm.Unset, witness.InjectionVariable):
-		arm.noWitness = witness.InjectionVariable + " already names another tool, and CUPTI takes one"
-	case !p.env.DryRun && p.witness.build(ctx) != nil:
-		arm.noWitness = p.witness.err.Error()
-	default:
+	if !*cmp.Or(arm.Witness, new(arm.wantsWitness())) {
+		return nil
+	}
+	w := arm.witness()
+	if w == nil && arm.isBuiltIn() {
+		return nil // it counts its own
+	}
+	if err := p.checkWitness(ctx, arm, w); err != nil {
+		arm.noWitness = err.Error()
+	} else {
 		arm.witnessed = true
 	}
 	return context.Cause(ctx)
 }
 
-// A counting is one leg's share in counting an arm's launches.
-type counting struct {
-	repeat    int
-	dir       string
-	variables map[string]string
+// checkWitness says why w cannot watch the arm, if it cannot.
+func (p *Plan) checkWitness(ctx context.Context, arm *plannedArm, w witness.Witness) error {
+	simulated := arm.device != nil && arm.device.Info().Simulated
+	switch {
+	case w == nil:
+		return fmt.Errorf("device %s has none: the engine can report its own counts by the protocol", arm.Device)
+	case arm.Server != nil && arm.Server.URL != "":
+		return errors.New("it cannot enter a server that is already up")
+	case arm.Witness == nil && !simulated && w.Absent() != nil:
+		return w.Absent()
+	}
+	if _, err := w.Variables("", p.engineOf(arm)); err != nil || p.env.DryRun {
+		return err
+	}
+	return p.witness.build(ctx, w)
 }
 
-// witnessJobs gives each arm two legs, one that only warms up and one that goes on. The engine says nothing of when
-// it has loaded or captured, so what its warm repeats launch is the difference between them.
-func (p *Plan) witnessJobs() (jobs []legJob) {
-	workload := &p.Campaign.Workloads[0]
-	cold := max(*p.spec.Warmup, 1)
-	for _, arm := range p.arms {
-		for i, repeat := range []int{cold, max(workload.Repeat, cold+1)} {
-			if arm.witnessed {
-				jobs = append(jobs, legJob{arm: arm, workload: workload, round: i + 1, counted: &counting{repeat: repeat}})
+// engineOf describes the arm's engine as it will start.
+func (p *Plan) engineOf(arm *plannedArm) witness.Engine {
+	process := p.firstProcess(arm)
+	program, _ := process.Executable() // a dry run may lack it
+	variables := process.Variables()
+	return witness.Engine{Program: program, Getenv: func(name string) string {
+		for _, variable := range variables {
+			if value, found := strings.CutPrefix(variable, name+"="); found {
+				return value
 			}
 		}
-	}
-	return jobs
+		return ""
+	}}
 }
 
-// countLaunches comes last, when compilers' caches are warm and both legs start alike. An engine that fails only
-// under the witness costs the count, not the campaign.
-func (r *run) countLaunches(ctx context.Context) error {
-	for _, job := range r.witnessJobsLeft() {
-		job.counted.dir = filepath.Join(r.scratch, fmt.Sprintf("witness%d", len(r.entry.Legs)))
-		job.counted.variables = witness.Variables(r.witness.path, job.counted.dir)
-		if err := os.Mkdir(job.counted.dir, 0o700); err != nil {
-			return err
-		}
-		if leg, err := r.runLeg(ctx, job); err != nil && (leg == nil || ctx.Err() != nil) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *counting) read(spoiled error) *records.Witness {
-	if spoiled != nil {
-		return &records.Witness{Unknown: "the leg did not finish"}
-	}
-	return new(witness.Read(c.dir))
+// witnessVariables returns those that make the arm's processes load its witness, and leave their logs in dir.
+func (p *Plan) witnessVariables(arm *plannedArm, library, dir string) map[string]string {
+	variables, _ := arm.witness().Variables(library, p.engineOf(arm)) // checkWitness has seen to that
+	variables[witness.FolderVariable] = dir
+	return variables
 }

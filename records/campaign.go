@@ -126,7 +126,7 @@ type Arm struct {
 	SameAs string `json:"same_as,omitempty"`
 	// Warnings are about how the arm is set up, such as a key that can have no effect.
 	Warnings []string `json:"warnings,omitempty"`
-	// Witness is set if two further legs count the arm's CUDA launches. NoWitness says why they cannot, if they were wanted.
+	// Witness is set if a further leg or two count the arm's work. NoWitness says why they cannot, if they were wanted.
 	Witness   bool   `json:"witness,omitempty"`
 	NoWitness string `json:"no_witness,omitempty"`
 
@@ -136,8 +136,9 @@ type Arm struct {
 
 	Match Match `json:"match"`
 	// MatchUnderLoad is for answers that shared a batch or hit the prefix cache. If it is empty, Match is.
-	MatchUnderLoad Match      `json:"match_under_load,omitempty"`
-	Replays        ReplayRule `json:"replays,omitempty"`
+	MatchUnderLoad Match        `json:"match_under_load,omitempty"`
+	Replays        ReplayRule   `json:"replays,omitempty"`
+	HostFree       HostFreeRule `json:"host_free,omitempty"`
 }
 
 // Patterns are regular expressions that find results in the lines of an engine's output. Each gives its first group.

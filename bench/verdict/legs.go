@@ -7,9 +7,6 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// witnessLegs is how many legs it takes to count an arm's launches.
-const witnessLegs = 2
-
 // Paired returns the legs that count for speed: the sound ones of each triple's last attempt. The others of an
 // earlier attempt ran beside legs that are lost, at another time.
 func Paired(legs []records.Leg) (paired []*records.Leg) {
@@ -124,9 +121,8 @@ func (j *judge) countLegs() (planned, done int) {
 				planned, done = planned+want, done+min(want, len(j.soundLegs(arm.Name, workload)))
 			}
 		}
-		if arm.Witness {
-			planned, done = planned+witnessLegs, done+min(witnessLegs, len(j.witnessedLegs(arm)))
-		}
+		needed, had := j.countWitnessLegs(arm)
+		planned, done = planned+needed, done+had
 	}
 	return planned, done
 }

@@ -61,6 +61,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 		}
 	}
 	j.warnOfSameness()
+	j.sayWhy()
 	j.judgeNoise(speeds)
 	j.checkContext()
 	j.checkLeftOut()

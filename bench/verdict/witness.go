@@ -8,54 +8,6 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// witnessedLegs returns the arm's legs under the witness that came to an end of their own.
-func (j *judge) witnessedLegs(arm records.Arm) (legs []*records.Leg) {
-	for i := range j.legs {
-		if leg := &j.legs[i]; leg.Arm == arm.Name && leg.Witness != nil && !leg.Interrupted {
-			legs = append(legs, leg)
-		}
-	}
-	return legs
-}
-
-// launches takes the leg that only warmed up from the one that went on, which leaves the warm repeats. Without a
-// count it says why, if one was wanted.
-func (j *judge) launches(arm records.Arm) (counted *records.Launches, whyNot string) {
-	var cold, whole *records.Leg
-	whyNot = arm.NoWitness
-	for _, leg := range j.witnessedLegs(arm) {
-		if leg.Witness.Unknown != "" {
-			whyNot = leg.Witness.Unknown
-			continue
-		}
-		if cold == nil || len(leg.Generations) <= len(cold.Generations) {
-			cold = leg
-		}
-		if whole == nil || len(leg.Generations) >= len(whole.Generations) {
-			whole = leg
-		}
-	}
-	if cold == whole || len(j.campaign.Workloads) == 0 {
-		return nil, whyNot
-	}
-	counted = &records.Launches{
-		Graphs: max(whole.Witness.Graphs-cold.Witness.Graphs, 0), Kernels: max(whole.Witness.Kernels-cold.Witness.Kernels, 0),
-		Captures: max(whole.Witness.Captures-cold.Witness.Captures, 0),
-	}
-	for i := len(cold.Generations); i < len(whole.Generations); i++ {
-		counted.Steps += steps(&whole.Generations[i], &j.campaign.Workloads[0])
-	}
-	if counted.Steps <= 0 {
-		return nil, "no warm repeat had a decode step"
-	}
-	counted.GraphsPerToken, counted.KernelsPerToken = float64(counted.Graphs)/float64(counted.Steps), float64(counted.Kernels)/float64(counted.Steps)
-	before, knownBefore := legReplays(cold)
-	if after, known := legReplays(whole); known && knownBefore {
-		counted.Claimed = new(max(after-before, 0))
-	}
-	return counted, ""
-}
-
 // checkWitness holds what the driver was asked for to the arm's rule, and to the engine's own claim.
 func (j *judge) checkWitness(arm records.Arm, result *records.ArmResult) (witnessed bool, whyNot string) {
 	check := records.Check{Gate: records.GateReplays, Arm: arm.Name}

@@ -30,7 +30,7 @@ var usages = map[string]string{
 	"lock":           "also hold the lock `FILE`, as flock(1) would",
 	"trace":          "write a timeline for Perfetto to `FILE`",
 	"concurrency":    "keep `N` requests in flight on a server (default 1)",
-	"witness":        "count each arm's CUDA launches in two further legs (default: for your own engine on CUDA)",
+	"witness":        "count each arm's launches, waits and copies in a further leg (default: for your own engine on an accelerator)",
 	"min_speedup":    "fail unless the last arm is at least `X` times as fast as the first, by its interval's lower bound",
 	"max_regression": "fail if the interval shows the last arm slower than the first by more than this `SHARE`, such as 2%",
 	"against":        "set each arm against an earlier campaign instead, unpaired: its `ID`, or last",

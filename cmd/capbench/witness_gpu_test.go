@@ -24,18 +24,6 @@ func needCUDA(t *testing.T) {
 	t.Parallel()
 }
 
-func TestGPUTheWitnessCountsTheBuiltInArmsExactly(t *testing.T) {
-	needCUDA(t)
-	o := capbench(t, "run", "--device", "cuda", "--model", "seeded:tiny", "--triples", "1", "--witness", "--record", t.TempDir(), "--json")
-	for i, arm := range decode[judged](t, o.exits(t, 0)).Arms {
-		const warmSteps = 4 * 63
-		if l := arm.Launches; l == nil || l.Graphs != []int{0, 0, warmSteps}[i] || *l.Claimed != l.Graphs || (l.KernelsPerToken > 2) != (l.Graphs == 0) {
-			t.Errorf("%s: %+v\n%s", arm.Name, l, o.stdout)
-		}
-		t.Log(arm.Name, arm.Details)
-	}
-}
-
 // transformersCampaign returns a campaign file for a small exported checkpoint.
 func transformersCampaign(t *testing.T, arms string) string {
 	t.Helper()

@@ -63,7 +63,7 @@ func TestTheWitnessSetsLaunchesBesideTheEnginesClaim(t *testing.T) {
 		{"replays: expected, env: {GRAPHS: 0}", "./cupti.so", "", 1, "under the 90% required"},
 		{"replays: forbidden, env: {GRAPHS: 1, CLAIM: 0}", "./cupti.so", "", 1, "replay is forbidden, but the witness counted 40"},
 		{"replays: required, env: {GRAPHS: 1}", "./absent.so", "", 1, "could not count: libcupti was not found"},
-		{"replays: expected, env: {GRAPHS: 1}", "./cupti.so", "no-such-cc", 0, `replay unverified: the engine gave no count, and the witness could not count: the C compiler "no-such-cc"`},
+		{"replays: expected, env: {GRAPHS: 1}", "./cupti.so", "no-such-cc", 0, `the witness could not count: the C compiler "no-such-cc"`},
 		{"replays: required, env: {GRAPHS: 1, CLAIM: 10, ALLERGIC: 1}", "./cupti.so", "", 0, "failed under the witness"},
 	} {
 		t.Setenv("CAPBENCH_CUPTI", c.cupti)

@@ -1,77 +1,100 @@
-// Package witness counts the CUDA graph and kernel launches of an unchanged engine and its children, through CUPTI.
-// It slows every launch, so it belongs in untimed legs.
+// Package witness watches an unchanged engine and its children from the inside, and says what each decode step asked
+// of the accelerator.
+//
+// A witness is a small C library that the accelerator's runtime loads into each process. It only logs: launches,
+// waits, copies and captures as the host makes them, and kernels as the device runs them. Telling a warm decode step
+// from loading, prefill and capture is done here, afterwards, in the same way for every accelerator. Logging slows each
+// launch, so a witness belongs in untimed legs.
 package witness
 
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
+	"context"
+	"embed"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/capbench/capbench/records"
+	"github.com/capbench/capbench/internal/sys/child"
 )
 
-// InjectionVariable names the one library that the CUDA driver loads into a process. Profilers use it too.
-const InjectionVariable = "CUDA_INJECTION64_PATH"
-
-// tally is struct tally in witness.c.
-type tally struct {
-	Graphs, Kernels, Captures, Counting uint64
-	Problem                             [224]byte
+// A Witness watches the engines of one kind of accelerator.
+type Witness interface {
+	// Kind is the kind of device, as in its name.
+	Kind() string
+	// Absent says why this machine cannot have such a device, or returns nil.
+	Absent() error
+	// Variables returns those that make an engine's processes load the library, or why they cannot.
+	Variables(library string, engine Engine) (map[string]string, error)
+	// Silent says what it means if no process loaded the library.
+	Silent() string
 }
 
-// HasDriver reports whether this machine has an NVIDIA driver, natively or through WSL.
-func HasDriver() bool {
-	return slices.ContainsFunc([]string{"/dev/nvidiactl", "/proc/driver/nvidia", "/usr/lib/wsl/lib/libcuda.so.1"}, func(path string) bool {
+// An Engine is how the process to be watched will start.
+type Engine struct {
+	Program string // its path, if it was found
+	Getenv  func(name string) string
+}
+
+// All returns every witness.
+func All() []Witness { return []Witness{cuda{}, hip{}, tenstorrent{}} }
+
+// For returns the witness for a kind of device, or nil.
+func For(kind string) Witness {
+	for _, w := range All() {
+		if w.Kind() == kind {
+			return w
+		}
+	}
+	return nil
+}
+
+// FolderVariable names the folder in which each process leaves its log.
+const FolderVariable = "CAPBENCH_WITNESS_DIR"
+
+//go:embed library
+var sources embed.FS
+
+// Build compiles a witness's library under the folder dir, and returns its path. That takes a fraction of a second,
+// so nothing is kept between campaigns.
+func Build(ctx context.Context, w Witness, dir string) (string, error) {
+	if runtime.GOOS != "linux" {
+		return "", errors.New("the witness needs Linux")
+	}
+	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc"))
+	if _, err := exec.LookPath(compiler[0]); err != nil {
+		return "", fmt.Errorf("the C compiler %q was not found: install one, or name it in CC", compiler[0])
+	}
+	dir, err := os.MkdirTemp(dir, w.Kind())
+	if err != nil {
+		return "", err
+	}
+	if err := os.CopyFS(dir, sources); err != nil {
+		return "", err
+	}
+	library, source := filepath.Join(dir, "witness.so"), filepath.Join(dir, "library", w.Kind()+".c")
+	cmd := exec.Command(compiler[0], append(compiler[1:], "-O1", "-shared", "-fPIC", "-pthread", "-o", library, source, "-ldl")...)
+	var said bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &said, &said
+	if err := child.Run(ctx, cmd); err != nil {
+		return "", fmt.Errorf("%s could not compile the witness (%w): %.300s", compiler[0], err, strings.Join(strings.Fields(said.String()), " "))
+	}
+	return library, nil
+}
+
+// unlessAnyExists returns an error with the given text if none of the paths exists.
+func unlessAnyExists(text string, paths ...string) error {
+	if slices.ContainsFunc(paths, func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
-	})
-}
-
-// Variables returns the variables that make each process load the library, and keep its counts in the folder dir.
-func Variables(library, dir string) map[string]string {
-	return map[string]string{InjectionVariable: library, "CAPBENCH_WITNESS_DIR": dir, "CAPBENCH_WITNESS_CUPTI": strings.Join(cuptiCandidates(), ":")}
-}
-
-// cuptiCandidates lists names for the engine's own search path, and then the toolkits' usual places.
-func cuptiCandidates() []string {
-	if chosen := os.Getenv("CAPBENCH_CUPTI"); chosen != "" {
-		return []string{chosen}
+	}) {
+		return nil
 	}
-	candidates := []string{"libcupti.so.13", "libcupti.so.12", "libcupti.so"}
-	for _, root := range []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), os.Getenv("VIRTUAL_ENV"), "/usr/local/cuda", "/opt/cuda"} {
-		for _, folder := range []string{"extras/CUPTI/lib64", "lib64", "targets/*/lib", "lib/python*/site-packages/nvidia/*/lib"} {
-			if found, _ := filepath.Glob(filepath.Join(root, folder, "libcupti.so.*")); root != "" && found != nil {
-				candidates = append(candidates, found[0])
-			}
-		}
-	}
-	return candidates
-}
-
-// Read adds up the counts in dir, once the engine has ended. One process that could not count makes them all unknown.
-func Read(dir string) (total records.Witness) {
-	files, _ := os.ReadDir(dir) // no folder, no counts
-	if len(files) == 0 {
-		return records.Witness{Unknown: "the engine never initialised CUDA, or runs where capbench's variables do not reach it"}
-	}
-	for _, file := range files {
-		var t tally
-		data, err := os.ReadFile(filepath.Join(dir, file.Name()))
-		if err == nil {
-			_, err = binary.Decode(data, binary.NativeEndian, &t)
-		}
-		if err != nil {
-			return records.Witness{Unknown: fmt.Sprintf("a process's counts are unreadable: %v", err)}
-		}
-		if problem, _, _ := bytes.Cut(t.Problem[:], []byte{0}); t.Counting == 0 {
-			return records.Witness{Unknown: cmp.Or(string(problem), "a process ended while CUPTI was starting")}
-		}
-		total.Graphs, total.Kernels, total.Captures = total.Graphs+int(t.Graphs), total.Kernels+int(t.Kernels), total.Captures+int(t.Captures)
-	}
-	return total
+	return errors.New(text)
 }
