@@ -65,7 +65,9 @@ class Engine:
             disable_compile=mode is None,
             compile_config=library.CompileConfig(mode=mode) if mode else None,
         )
+        self.captured = {"captures": 0, "capture_s": 0.0, "capture_bytes": 0}
         self.count_replays()
+        self.time_captures()
 
     def encode(self, prompt: dict[str, Any]) -> list[int]:
         ids: list[int] = prompt.get("ids") or (self.tokenizer.encode(prompt["text"]) if self.tokenizer else [])
@@ -82,6 +84,24 @@ class Engine:
 
         self.torch.cuda.CUDAGraph.replay = counted
 
+    def time_captures(self) -> None:
+        """Add up what each capture takes, from its beginning until its graph is ready to launch."""
+        cuda = self.torch.cuda
+        begin, end = cuda.CUDAGraph.capture_begin, cuda.CUDAGraph.capture_end
+
+        def timed_begin(graph: Any, *args: Any, **options: Any) -> None:
+            self.captured["capture_bytes"] += cuda.mem_get_info()[0]
+            self.captured["capture_s"] -= time.perf_counter()
+            begin(graph, *args, **options)
+
+        def timed_end(graph: Any) -> None:
+            end(graph)
+            self.captured["capture_s"] += time.perf_counter()
+            self.captured["capture_bytes"] -= cuda.mem_get_info()[0]
+            self.captured["captures"] += 1
+
+        cuda.CUDAGraph.capture_begin, cuda.CUDAGraph.capture_end = timed_begin, timed_end
+
     def now(self) -> float:
         """Return the time once the device has finished what is queued."""
         if self.device.type == "cuda":
@@ -92,6 +112,7 @@ class Engine:
         ids = self.torch.tensor([self.prompts[prompt]], device=self.device)
         watcher = Watcher(self, self.request["prompts"][prompt].get("force", []))
         self.cache.reset()
+        self.captured = dict.fromkeys(self.captured, 0)
         self.replays, began = 0, self.now()
         output = self.model.generate(
             ids, attention_mask=self.torch.ones_like(ids), past_key_values=self.cache, logits_processor=[watcher]
@@ -102,7 +123,7 @@ class Engine:
             "prefill_s": first - began,
             "decode_s": ended - first,
             "replays": self.replays,
-        }
+        } | (self.captured if self.captured["captures"] else {"captures": 0})
         if watcher.rows:
             result |= self.inspect(self.torch.stack(watcher.rows)) | {"forced": bool(watcher.force)}
         if self.tokenizer and not watcher.force:
