@@ -24,6 +24,7 @@ type Campaign struct {
 
 	Workloads   []Workload    `json:"workloads"`
 	PromptsFrom *PromptSource `json:"prompts_from,omitempty"` // of the first workload
+	Reference   *Reference    `json:"reference,omitempty"`    // that every arm is held to
 	Skipped     []Skip        `json:"skipped,omitempty"`
 	// Battery is set if the workloads include the whole battery.
 	Battery *Battery `json:"battery,omitempty"`
@@ -175,6 +176,13 @@ type Server struct {
 	// CaptureMetric is a counter of captures, and MemoryMetric a gauge of the bytes in use on the device.
 	CaptureMetric string `json:"capture_metric,omitempty"`
 	MemoryMetric  string `json:"memory_metric,omitempty"`
+
+	TextOnly bool `json:"text_only,omitempty"` // it takes no prompt as token ids
+	// Request is laid over the body of each request, Omit lists fields to leave out of it, and Headers go with it. In
+	// a header, $NAME stands for a variable. See [Server.Changes].
+	Request *map[string]any    `json:"request,omitempty"`
+	Omit    *[]string          `json:"omit,omitempty"`
+	Headers *map[string]string `json:"headers,omitempty"`
 }
 
 // An API is a way to ask a server for completions.
@@ -183,6 +191,7 @@ type API string
 // The APIs.
 const (
 	LlamaAPI  API = "llama.cpp" // llama-server's /completion
+	OllamaAPI API = "ollama"    // /api/generate
 	OpenAIAPI API = "openai"    // /v1/completions
 )
 
