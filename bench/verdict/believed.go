@@ -53,10 +53,10 @@ func (j *judge) checkSpeed(arm records.Arm, legs []records.LegSpeed) {
 	switch check := (records.Check{Gate: records.GateSpeed, Arm: arm.Name}); {
 	case j.uncounted(arm, workload) != nil:
 		j.add(check, records.Unchecked, "%s gave no count of tokens, and its output is not that of %d: give its ids or a token_count", arm.Name, workload.MaxTokens)
+	case isImpossible(j.legSpeeds(arm, workload)):
+		j.add(check, records.Unchecked, "%s reports over %.0f million tok/s, which no device reaches: check its clock's unit, and that it waits for the device", arm.Name, mostTokensASecond/1e6)
 	case legs == nil && warm != nil:
 		j.add(check, records.Unchecked, "no warm generation of %s had a decode step to time: make it go on past end-of-text, or try another prompt", arm.Name)
-	case isImpossible(legs):
-		j.add(check, records.Unchecked, "%s reports over %.0f million tok/s, which no device reaches: check its clock's unit, and that it waits for the device", arm.Name, mostTokensASecond/1e6)
 	default:
 		j.warnOfLittleDecoding(arm)
 	}
@@ -85,14 +85,10 @@ func (j *judge) warnOfEarlyStops(arm records.Arm, workload *records.Workload, wa
 		arm.Name, len(lengths), plural(len(warm), "warm generation"), after, workload.MaxTokens)
 }
 
-// believesRatio reports whether two arms' speeds may be set against each other, and adds a check that says why if
-// neither arm's own does.
-func (j *judge) believesRatio(baseline, arm records.Arm, speeds map[string][]records.LegSpeed) bool {
+// believesRatio reports whether two arms' speeds may be set against each other, and else adds a check that says why.
+func (j *judge) believesRatio(baseline, arm records.Arm) bool {
 	if j.firstRules() {
 		return true
-	}
-	if isImpossible(speeds[baseline.Name]) || isImpossible(speeds[arm.Name]) {
-		return false
 	}
 	check := records.Check{Gate: records.GateSpeed, Arm: arm.Name, Baseline: baseline.Name}
 	if saving := j.unseenSaving(baseline, arm); saving != "" {

@@ -55,6 +55,8 @@ func (j *judge) checkReplays(arm records.Arm, result *records.ArmResult) {
 		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for %s%s", plural(t.unknown, "warm generation"), whyNot)
 	case t.counted == 0:
 		j.add(check, records.Unchecked, "replay unverified: no warm generation ran")
+	case t.uncountedCold:
+		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for a leg's first generations%s", whyNot)
 	case must && t.doubt != "" && !witnessed:
 		j.add(check, records.Unchecked, "replay unverified: %s%s", t.doubt, whyNot)
 	case must && t.shown == 0 && witnessed && !j.firstRules():

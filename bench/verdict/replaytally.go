@@ -18,7 +18,8 @@ type replayTally struct {
 	steps, replays   int // in the warm generations that were counted
 	shown            int // counts that show replay
 
-	short, doubt string // the first count that was too low, and the first that could not decide
+	uncountedCold bool   // a cold generation that matters lacks the count that the others have
+	short, doubt  string // the first count that was too low, and the first that could not decide
 }
 
 func (j *judge) tallyReplays(arm records.Arm) *replayTally {
@@ -29,7 +30,9 @@ func (j *judge) tallyReplays(arm records.Arm) *replayTally {
 			continue // the battery's batches are judged wave by wave
 		}
 		for _, leg := range j.finishedLegs(arm.Name, workload) {
-			if hasOnlyTotal(leg) || countsLate(leg, workload) {
+			// A total must not cover for one generation's count that is missing.
+			partial := !j.firstRules() && workload.Concurrency <= 1 && hasSomeCounts(leg)
+			if !partial && (hasOnlyTotal(leg) || countsLate(leg, workload)) {
 				t.addTotal(leg, workload)
 			} else {
 				t.addEach(leg, workload)
@@ -55,6 +58,13 @@ func legReplays(leg *records.Leg) (total int, known bool) {
 
 func hasOnlyTotal(leg *records.Leg) bool {
 	return leg.Replays != nil && slices.ContainsFunc(leg.Generations, func(g records.Generation) bool { return g.Replays == nil })
+}
+
+// hasSomeCounts reports whether some of a leg's generations have a count and others do not.
+func hasSomeCounts(leg *records.Leg) bool {
+	counted := func(g records.Generation) bool { return g.Replays != nil }
+	blank := func(g records.Generation) bool { return g.Replays == nil && !wasRefused(&g) }
+	return slices.ContainsFunc(leg.Generations, counted) && slices.ContainsFunc(leg.Generations, blank)
 }
 
 // countsLate reports whether a server's counter may have put one request's replays down to the next.
@@ -104,6 +114,10 @@ func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 	}
 	if t.j.firstRules() {
 		return
+	}
+	// A forbidden arm must not replay while it is cold either, and an untimed leg's first request is judged.
+	if hasSomeCounts(leg) && (t.arm.Replays == records.ReplaysForbidden || !workload.Timed) {
+		t.uncountedCold = t.uncountedCold || slices.ContainsFunc(cold, func(g *records.Generation) bool { return g.Replays == nil })
 	}
 	if !workload.Timed && workload.Concurrency <= 1 && len(cold) > 0 && cold[0].Replays != nil {
 		d := t.j.demandOf(t.arm, workload, cold[0])

@@ -21,16 +21,22 @@ func (j *judge) speeds() map[string][]records.LegSpeed {
 	speeds := map[string][]records.LegSpeed{}
 	triples := len(j.campaign.Order)
 	for _, arm := range j.campaign.Arms {
-		counted := j.uncounted(arm, workload) == nil
-		for _, leg := range j.soundLegs(arm.Name, workload) {
-			if speed, known := j.legSpeed(leg, workload); known && counted {
-				speeds[arm.Name] = append(speeds[arm.Name], records.LegSpeed{Leg: leg.Number, Triple: leg.Triple, TokensPerSecond: speed})
-			}
+		if legs := j.legSpeeds(arm, workload); j.firstRules() || j.uncounted(arm, workload) == nil && !isImpossible(legs) {
+			speeds[arm.Name] = legs
 		}
 		triples = min(triples, len(speeds[arm.Name]))
 	}
 	j.verdict.Provisional = triples < MinTriples
 	return speeds
+}
+
+func (j *judge) legSpeeds(arm records.Arm, workload *records.Workload) (legs []records.LegSpeed) {
+	for _, leg := range j.soundLegs(arm.Name, workload) {
+		if speed, known := j.legSpeed(leg, workload); known {
+			legs = append(legs, records.LegSpeed{Leg: leg.Number, Triple: leg.Triple, TokensPerSecond: speed})
+		}
+	}
+	return legs
 }
 
 // legSpeed is the median of a leg's warm repeats. Under concurrency those run into each other, and so count as one.
@@ -93,7 +99,7 @@ func (j *judge) armResult(arm records.Arm, legs []records.LegSpeed) records.ArmR
 // compareSpeed pairs legs by triple, so that drift between triples cancels.
 func (j *judge) compareSpeed(baseline, arm records.Arm, speeds map[string][]records.LegSpeed) records.Comparison {
 	c := records.Comparison{Arm: arm.Name, Baseline: baseline.Name, Speed: records.NotJudged}
-	if logs := logRatios(speeds[baseline.Name], speeds[arm.Name]); logs != nil && !j.campaign.Simulated() && j.believesRatio(baseline, arm, speeds) {
+	if logs := logRatios(speeds[baseline.Name], speeds[arm.Name]); logs != nil && !j.campaign.Simulated() && j.believesRatio(baseline, arm) {
 		j.estimate(&c, logs)
 		j.checkFairness(&c, baseline, arm)
 	}

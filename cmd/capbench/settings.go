@@ -34,6 +34,7 @@ var usages = map[string]string{
 	"min_speedup":    "fail unless the last arm is at least `X` times as fast as the first, by its interval's lower bound",
 	"max_regression": "fail if the interval shows the last arm slower than the first by more than this `SHARE`, such as 2%",
 	"against":        "set each arm against an earlier campaign instead, unpaired: its `ID`, or last",
+	"strict":         "fail if anything is unchecked or provisional",
 	"timeout":        "the longest that one leg may take, as a `DURATION` (default 10m)",
 	"reset":          "reset the device before each leg",
 	"equivalence":    "call arms equivalent if the interval is within this `SHARE` of 1 (default 2%)",
@@ -56,7 +57,7 @@ var usages = map[string]string{
 	"json":           "print JSON",
 }
 
-var switches = []string{"json", "reset", "witness", "battery"}
+var switches = []string{"json", "strict", "reset", "witness", "battery"}
 
 // ofOutput are the settings that say how to show a result, which no file has.
 var ofOutput = []string{"json", "format", "trace"}
@@ -109,7 +110,7 @@ func (s *settings) values(key string) []string {
 	return []string{s.text(key)}
 }
 
-func (s *settings) isOn(key string) bool { //nolint:unparam // json is so far the only switch that no file has
+func (s *settings) isOn(key string) bool {
 	on, _ := strconv.ParseBool(plainSwitch(s.text(key))) // what is not on is off
 	return on
 }
