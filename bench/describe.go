@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"runtime"
-	"strings"
-	"time"
 
+	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 )
 
@@ -16,7 +14,7 @@ import (
 func (p *Plan) describe(ctx context.Context) error {
 	c, s := &p.Campaign, p.spec
 	hostname, _ := os.Hostname() // a nameless host is still a host
-	c.Name, c.Version, c.Command, c.Git = s.Name, p.env.Version, p.secrets.HideArgs(p.env.Command), gitState(ctx, "")
+	c.Name, c.Version, c.Command, c.Git = s.Name, p.env.Version, p.secrets.HideArgs(p.env.Command), revision.State(ctx, "")
 	c.Rules = records.Rules
 	c.Host = records.Host{Name: hostname, Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.NumCPU()}
 	c.TimeoutSeconds, c.Reset, c.Waivers = s.Timeout.Seconds(), s.Reset, s.Waivers
@@ -81,18 +79,4 @@ func (p *Plan) once(key string, compute func() (string, error)) (value string, e
 	}
 	p.digests[key], err = compute()
 	return p.digests[key], err
-}
-
-// gitState describes the checkout that has the folder. It returns nil outside a checkout, or without git.
-func gitState(ctx context.Context, dir string) *records.Git {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	commit, err := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "HEAD").Output()
-	if err != nil {
-		return nil
-	}
-	// A committed record changes with every campaign, and says nothing about the code.
-	changes, err := exec.CommandContext(ctx, "git", "-C", dir, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no",
-		"--", ":/", ":(top,exclude,glob)**/"+records.FileName).Output()
-	return &records.Git{Commit: strings.TrimSpace(string(commit)), Dirty: err != nil || len(changes) > 0}
 }

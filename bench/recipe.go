@@ -16,7 +16,7 @@ import (
 
 // incidental are the keys of a campaign that may differ between attempts. A longer timeout is the remedy for a slow
 // leg, and committing the record moves git's head.
-var incidental = []string{"started", "capbench", "command", "git", "case", "timeout_s"}
+var incidental = []string{"started", "capbench", "command", "git", "case", "ladder_host", "timeout_s"}
 
 // CanResume reports, as bad input, why the plan could not finish a recorded campaign: its figures would then come
 // from two recipes, builds or machines.

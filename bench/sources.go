@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/capbench/capbench/internal/footprint"
+	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 )
 
@@ -34,7 +35,7 @@ func (p *Plan) describeSources(ctx context.Context, arm *plannedArm, described *
 	}
 	for _, folder := range folders {
 		if described.Git == nil {
-			described.Git = gitState(ctx, folder)
+			described.Git = revision.State(ctx, folder)
 		}
 	}
 }

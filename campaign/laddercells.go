@@ -78,7 +78,7 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campa
 		return cell, err
 	}
 
-	cell = ladder.Cell{Model: strings.TrimSpace(row.Name + " " + v.pointLabel()), Host: &column.host.Host, Device: column.device, Unsupported: row.declaration(column)}
+	cell = ladder.Cell{Model: strings.TrimSpace(row.Name + " " + v.pointLabel()), Row: row.Name, Host: &column.host.Host, Device: column.device, Unsupported: row.declaration(column)}
 	if cell.Engines, err = enginesOf(c.Spec); err != nil {
 		return cell, err
 	}

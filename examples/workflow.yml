@@ -1,8 +1,8 @@
 # A GitHub Actions workflow for an engine's repository. It times each change against the commit before it, in one
-# paired campaign, fails on a regression, and keeps main's record, page and chart on the gh-pages branch.
+# paired campaign, fails on a regression, and publishes main's record as a site on the gh-pages branch.
 #
 # Save it as .github/workflows/benchmark.yml, and workflow-campaign.yaml as .github/capbench.yaml. It expects a
-# runner with a GPU and with capbench on its PATH, and a gh-pages branch.
+# runner with a GPU and with capbench on its PATH, and a gh-pages branch that GitHub Pages serves.
 name: benchmark
 
 on:
@@ -19,14 +19,18 @@ jobs:
     if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: [self-hosted, linux]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
-          ref: ${{ github.event.pull_request.base.sha || github.event.before }}
-          path: base
+          fetch-depth: 0
 
-      - name: Build both
-        run: make -C base engine && make engine
+      - name: Name the base
+        env:
+          BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
+        # A first push has no commit before it, and a forced one may have dropped it.
+        run: git update-ref refs/capbench/base "$(git rev-parse --verify --quiet "$BASE^{commit}" || git rev-parse HEAD^)"
+
+      - name: Forget builds that are two weeks old
+        run: find ~/.cache/capbench/revisions -mindepth 1 -maxdepth 1 -mtime +14 -exec rm -rf {} + || true
 
       - name: Measure and gate
         run: |
@@ -37,24 +41,25 @@ jobs:
         run: |
           capbench report --record new-record --max-regression 2% --format md >> "$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: new-record
           path: new-record
 
   publish:
-    # A failed campaign is published too: the page marks it.
+    # A failed campaign is published too: the site marks it.
     if: ${{ !cancelled() && github.event_name == 'push' }}
     needs: measure
     runs-on: [self-hosted, linux]
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: gh-pages
-      - uses: actions/download-artifact@v4
+          fetch-depth: 0 # the histories are drawn in the order of main's commits
+      - uses: actions/download-artifact@v8
         with:
           name: new-record
           path: new-record
@@ -63,15 +68,15 @@ jobs:
         run: |
           capbench record merge new-record
           capbench record verify
-          capbench report --out index.html
-          capbench report --out speed.svg
+          capbench report --format site --out . --out speed.svg
 
       - name: Push
         run: |
           git config user.name "github-actions[bot]"
           git config user.email "github-actions[bot]@users.noreply.github.com"
-          git add benchmark-record index.html speed.svg
+          rm -r new-record
+          git add --all
           git commit -m "Record the benchmark of $GITHUB_SHA"
-          # If another run pushed first, git keeps the lines of both records, and this run's page and chart.
+          # If another run pushed first, git keeps the lines of both records, and this run's pages.
           git pull --rebase --strategy-option theirs
           git push

@@ -17,6 +17,8 @@ type Campaign struct {
 	Git     *Git      `json:"git,omitempty"` // of the working folder
 	Case    *Case     `json:"case,omitempty"`
 	Params  Params    `json:"params,omitempty"` // its point in a sweep
+	// LadderHost is set in a ladder's cell.
+	LadderHost *LadderHost `json:"ladder_host,omitempty"`
 
 	Model  Model  `json:"model"`
 	Device Device `json:"device"`

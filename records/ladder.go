@@ -37,6 +37,14 @@ type Cell struct {
 	Entry *Entry `json:"-"`
 }
 
+// A LadderHost is how a ladder set up the host on which it ran a campaign. Secrets are left out.
+type LadderHost struct {
+	Name  string            `json:"name"` // the ladder's for it
+	Dir   string            `json:"dir,omitempty"`
+	Env   map[string]string `json:"env,omitempty"`
+	Setup string            `json:"setup,omitempty"`
+}
+
 // A CellStatus sums up a cell.
 type CellStatus string
 

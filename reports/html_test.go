@@ -101,8 +101,13 @@ func TestHistoryJoinsOnlyCleanCurrentCampaignsOfOneKind(t *testing.T) {
 	}
 }
 
-// load returns the page as a browser with no network has drawn it, and what it wrote to its console.
 func load(t *testing.T, page string, flags ...string) (root *html.Node, console []string) {
+	t.Helper()
+	return browse(t, "file://"+testkit.Write(t, filepath.Join(t.TempDir(), "page.html"), page), flags...)
+}
+
+// browse returns a page as a browser with no network has drawn it, and what it wrote to its console.
+func browse(t *testing.T, address string, flags ...string) (root *html.Node, console []string) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("it starts a browser")
@@ -113,14 +118,14 @@ func load(t *testing.T, page string, flags ...string) (root *html.Node, console 
 	}
 	dir := t.TempDir()
 	flags = append(flags, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+filepath.Join(dir, "profile"),
-		"--enable-logging=stderr", "--virtual-time-budget=1000", "--dump-dom")
+		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir="+filepath.Join(dir, "profile"),
+		"--enable-logging=stderr", "--virtual-time-budget=20000", "--dump-dom")
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox") // it will not start as root otherwise
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	command := exec.CommandContext(ctx, browser, append(flags, "file://"+testkit.Write(t, filepath.Join(dir, "page.html"), page))...)
+	command := exec.CommandContext(ctx, browser, append(flags, address)...)
 	var log bytes.Buffer
 	command.Stderr, command.WaitDelay = &log, 10*time.Second
 	drawn, err := command.Output()

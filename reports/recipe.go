@@ -45,9 +45,21 @@ func recipe(e *records.Entry) []fact {
 	}
 	add("weights' sha256", c.Model.Digest)
 	add("host", fmt.Sprintf("%s (%s, %s)", c.Host.Name, c.Host.Platform, plural(c.Host.Cores, "core")))
+	for _, f := range hostSetup(c) {
+		add(f.Label, f.Value)
+	}
 	add("commit", describeCommit(c.Git))
 	add("campaign", fmt.Sprintf("%s, started %s by capbench %s", e.ID, date(c.Started), c.Version))
 	return facts
+}
+
+// hostSetup is what a ladder did on the host before the campaign.
+func hostSetup(c *records.Campaign) []fact {
+	h := c.LadderHost
+	if h == nil {
+		return nil
+	}
+	return []fact{{"host's folder", h.Dir}, {"host's variables", ArmCommand(records.Arm{Env: h.Env})}, {"host's setup", h.Setup}}
 }
 
 // wholePrompt is generous, but a pull request cannot hold a prompt of any length. The record does.

@@ -44,6 +44,7 @@ func settingsOf(e *records.Entry) []fact {
 		{"name", c.Name}, {"model", modelIdentity(c.Model)}, {"device", deviceIdentity(c.Device, c.Host)},
 		{"params", c.Params.String()}, {"work", describeWork(w)}, {"prompts", "prompts " + fingerprint(compactJSON(prompts))},
 	}
+	settings = append(settings, hostSetup(c)...)
 	for _, arm := range c.Arms {
 		add := func(label, value string) {
 			if value != "" {

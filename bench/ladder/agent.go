@@ -104,7 +104,7 @@ func (a *agent) claim(ctx context.Context, stamp string) (_ io.Closer, err error
 			taken, err = lock.TryLock()
 		}
 		if taken {
-			if err = os.WriteFile(a.campaignFile(), []byte(a.Campaign), 0o600); err == nil {
+			if err = cmp.Or(os.WriteFile(a.campaignFile(), []byte(a.Campaign), 0o600), a.Origin.Write(a.originFile())); err == nil {
 				return lock, nil
 			}
 		}
@@ -121,6 +121,8 @@ func (a *agent) claim(ctx context.Context, stamp string) (_ io.Closer, err error
 }
 
 func (a *agent) campaignFile() string { return filepath.Join(a.dir, "campaign.yaml") }
+
+func (a *agent) originFile() string { return filepath.Join(a.dir, "origin.json") }
 
 func (a *agent) failureFile() string { return filepath.Join(a.dir, "failure.json") }
 
@@ -168,7 +170,7 @@ func (a *agent) run(ctx context.Context, flags ...string) *attempt {
 		}
 	}}
 	_ = os.Remove(a.failureFile()) // an agent that was killed may have left one
-	code, err := start(ctx, append([]string{program, "run", a.campaignFile(), "--record", a.shipper.dir}, flags...), said)
+	code, err := start(ctx, append([]string{program, "run", a.campaignFile(), "--record", a.shipper.dir, "--" + relay.OriginFlag, a.originFile()}, flags...), said)
 	outcome := exited(code, relay.ReadFailure(a.failureFile()), said)
 	switch {
 	case ctx.Err() != nil && code != 0:

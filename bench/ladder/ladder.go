@@ -17,6 +17,7 @@ import (
 // A Cell is one campaign to run.
 type Cell struct {
 	Model  string // the row's label
+	Row    string // what picks the row: its label without a sweep's point
 	Host   *Host
 	Device string // empty for the host's best
 	// Campaign is the text of a YAML campaign file that names the model and the device.
@@ -38,6 +39,8 @@ type Options struct {
 	Builds Builds
 	// AgentArgs are the arguments with which capbench calls [Serve].
 	AgentArgs []string
+	// Command, if not nil, returns what a cell's campaign records as the way to run it again.
+	Command func(cell Cell) []string
 	// Again runs finished cells too, and starts half-done ones afresh.
 	Again bool
 

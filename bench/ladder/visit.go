@@ -68,6 +68,10 @@ func (v *visit) order(p programs) order {
 		Protocol: protocol, Key: hashOf(owner(v.record.Dir()), v.cell.key()), Campaign: v.cell.Campaign, Inputs: v.cell.Inputs, Engines: v.cell.Engines,
 		Again: v.Again, Record: v.record.Dir(), Scratch: h.scratch(), Slurm: h.Slurm, JobProgram: p.job,
 	}
+	o.Origin.Ladder = h.described()
+	if v.Command != nil {
+		o.Origin.Command = v.Command(*v.cell)
+	}
 	if v.finished {
 		o.Finished, o.FinishedFiles = v.earlier.Stamp, v.earlier.Files
 	}

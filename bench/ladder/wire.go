@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+
+	"github.com/capbench/capbench/internal/relay"
 )
 
 // protocol changes whenever an order or an event changes its meaning.
@@ -21,6 +23,8 @@ type order struct {
 	Finished      string            `json:"finished"`
 	FinishedFiles map[string]string `json:"finished_files"` // what that result came from
 	Again         bool              `json:"again"`
+
+	Origin relay.Origin `json:"origin"`
 
 	Record  string `json:"record"` // the ladder's folder, for messages
 	Scratch string `json:"scratch"`

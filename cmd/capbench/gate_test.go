@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
-	"github.com/capbench/capbench/reports"
 )
 
 // gatedCampaign is the part of the JSON of run that a gate adds.
@@ -87,17 +85,14 @@ func TestGateAgainstAnEarlierCampaign(t *testing.T) {
 // TestExampleWorkflow runs the example's capbench commands as they stand, on two builds of the scripted engine.
 func TestExampleWorkflow(t *testing.T) {
 	workflow, campaign := string(testkit.Read(t, "../../examples/workflow.yml")), string(testkit.Read(t, "../../examples/workflow-campaign.yaml"))
-	t.Chdir(t.TempDir())
-	testkit.Write(t, ".github/capbench.yaml", strings.Replace(campaign, "device: cuda\n", "", 1))
-	for path, speed := range map[string]string{"base/engine": "100e6", "engine": "97e6"} {
-		testkit.Write(t, path, "#!/bin/sh\nREPLAYS=all SPEED="+speed+" exec "+reports.ShellLine(self(t), scriptedEngine)+"\n")
-		testkit.Must(t, os.Chmod(path, 0o755))
-	}
+	repo, commits := engineRepo(t, "SPEED=100e6", "SPEED=97e6")
+	repo.Git(t, "update-ref", "refs/capbench/base", commits[0])
+	testkit.Write(t, ".github/capbench.yaml", strings.NewReplacer("device: cuda\n", "", "make, engine", "sh, build.sh").Replace(campaign))
 	var codes []int
 	for _, command := range regexp.MustCompile(`(?m)^ +capbench ([^>\n]+)`).FindAllStringSubmatch(workflow, -1) {
 		codes = append(codes, capbench(t, strings.Fields(command[1])...).code)
 	}
-	if want := []int{1, 1, 0, 0, 0, 0}; !slices.Equal(codes, want) {
+	if want := []int{1, 1, 0, 0, 0}; !slices.Equal(codes, want) {
 		t.Fatalf("a change that is 3%% slower gave the exit codes %v, want %v", codes, want)
 	}
 	testkit.WantText(t, string(testkit.Read(t, "speed.svg")), "change ran at 0.970× the speed of base")

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/recorded"
+	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 )
 
@@ -84,10 +86,10 @@ func (a *app) runLadder(ctx context.Context, self, path string, s *settings, f l
 	}
 
 	grid, dir := &records.Ladder{Name: file.Name}, cmp.Or(s.text("record"), file.Record, recorded.DefaultDir)
+	var record *records.Writer
 	if f.status {
 		grid.Cells, err = ladder.Recall(file.Cells, dir)
 	} else {
-		var record *records.Writer
 		if record, err = recorded.Create(dir); err != nil {
 			return err
 		}
@@ -95,13 +97,24 @@ func (a *app) runLadder(ctx context.Context, self, path string, s *settings, f l
 		grid.Cells, err = ladder.Run(ctx, file.Cells, record, ladder.Options{
 			Self: self, Builds: file.Builds, AgentArgs: []string{"ladder", "--" + agentFlag}, Again: f.again,
 			Said: progress.said, Stepped: progress.stepped, Ended: progress.ended,
+			Command: func(cell ladder.Cell) []string { return s.repeatCommand(path, cell) },
 		})
 		progress.clear()
 	}
 	if err != nil {
 		return recorded.Explain(dir, err)
 	}
-	return cmp.Or(f.write(a, grid, dir), ladderError(ctx, grid))
+	grid.Time, grid.Git = time.Now().UTC(), revision.State(context.WithoutCancel(ctx), "")
+	whole := grid
+	if len(f.only.Models)+len(f.only.Hosts) > 0 {
+		if whole, err = wholeGrid(grid, path, s, dir); err != nil {
+			return recorded.Explain(dir, err)
+		}
+	}
+	if record != nil {
+		err = record.SaveLadder(whole)
+	}
+	return cmp.Or(f.write(a, grid, dir), err, ladderError(ctx, grid))
 }
 
 func ladderError(ctx context.Context, grid *records.Ladder) error {

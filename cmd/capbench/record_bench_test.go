@@ -3,9 +3,12 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
@@ -57,16 +60,13 @@ func BenchmarkLongRecord(b *testing.B) {
 		{"md", []string{"report", id, "--format", "md"}}, {"html", []string{"report", id, "--format", "html"}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			var peak int64
+			var peak float64
 			for b.Loop() {
 				command := capbenchProcess(b, append(c.args, "--record", dir)...)
 				testkit.Must(b, command.Run())
-				peak = max(peak, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+				peak = max(peak, peakBytes(command.ProcessState.SysUsage().(*syscall.Rusage)))
 			}
-			if runtime.GOOS != "darwin" { // which alone counts in bytes
-				peak *= 1024
-			}
-			b.ReportMetric(float64(peak)/1e6, "peak-MB")
+			b.ReportMetric(peak/1e6, "peak-MB")
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/read(b).Seconds(), "×read")
 		})
 	}
@@ -79,4 +79,51 @@ func BenchmarkLongRecord(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkSite builds a site of 3,000 campaigns of the built-in arms, each with its logs, beside copying those logs
+// with cp.
+func BenchmarkSite(b *testing.B) {
+	const campaigns = 3000
+	dir := b.TempDir()
+	id := decode[listedCampaign](b, capbench(b, "run", "--device", "cpu", "--model", "seeded:tiny", "--record", dir, "--json").exits(b, 0)).ID
+	first, logs := testkit.Read(b, recordFile(dir)), filepath.Join(dir, "logs")
+	file, err := os.OpenFile(recordFile(dir), os.O_WRONLY|os.O_APPEND, 0)
+	testkit.Must(b, err)
+	for i := range campaigns - 1 {
+		next := fmt.Sprintf("%s%08x", id[:len(id)-8], i)
+		_, err := file.Write(bytes.ReplaceAll(first, []byte(id), []byte(next)))
+		testkit.Must(b, errors.Join(err, os.CopyFS(filepath.Join(logs, next), os.DirFS(filepath.Join(logs, id)))))
+	}
+	testkit.Must(b, file.Close())
+
+	var out string
+	var usage *syscall.Rusage
+	for b.Loop() {
+		out = b.TempDir()
+		command := capbenchProcess(b, "report", "--format", "site", "--out", out, "--record", dir)
+		testkit.Must(b, command.Run())
+		usage = command.ProcessState.SysUsage().(*syscall.Rusage)
+	}
+	start := time.Now()
+	testkit.Must(b, exec.Command("cp", "-R", logs, b.TempDir()).Run())
+	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/time.Since(start).Seconds(), "×cp-logs")
+	b.ReportMetric(time.Duration(usage.Utime.Nano()+usage.Stime.Nano()).Seconds(), "cpu-s")
+	b.ReportMetric(peakBytes(usage)/1e6, "peak-MB")
+	size := int64(0)
+	testkit.Must(b, filepath.Walk(out, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return err
+	}))
+	b.ReportMetric(float64(size)/1e6, "site-MB")
+	b.ReportMetric(float64(len(testkit.Read(b, filepath.Join(out, "index.html"))))/1e3, "index-kB")
+}
+
+func peakBytes(usage *syscall.Rusage) float64 {
+	if runtime.GOOS == "darwin" { // which alone counts in bytes
+		return float64(usage.Maxrss)
+	}
+	return 1024 * float64(usage.Maxrss)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/records"
 )
 
@@ -36,6 +37,8 @@ func runSettings(command *cobra.Command) *settings {
 	command.Flags().Lookup("self-check").NoOptDefVal = "true"
 	command.Flags().String("resume", "", "finish the campaign with this `ID`, or the last, with the file and flags that started it")
 	command.Flags().Bool("dry-run", false, dryRunUsage)
+	command.Flags().String(relay.OriginFlag, "", "")
+	command.Flags().Lookup(relay.OriginFlag).Hidden = true
 	return s
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/relay"
 	"github.com/capbench/capbench/records"
 )
 
@@ -86,13 +87,21 @@ func (a *app) prepareCase(ctx context.Context, call invocation, c campaign.Campa
 		return ready, err
 	}
 	env.Command, env.DryRun = call.withVariables(env.Command), call.isDryRun()
+	var host *records.LadderHost
+	if path, _ := call.command.Flags().GetString(relay.OriginFlag); path != "" { // a command without the flag has none
+		origin, err := relay.ReadOrigin(path)
+		if err != nil {
+			return ready, err
+		}
+		env.Command, host = origin.Command, &origin.Ladder
+	}
 	if call.resumed != nil { // a case that starts only now belongs to the same run
 		env.Command = call.resumed[0].Campaign.Command
 	}
 	if ready.Plan, err = c.Prepare(ctx, call.mode, env); err != nil {
 		return ready, err
 	}
-	ready.DumpDir, ready.record = call.dump, c.Record
+	ready.DumpDir, ready.record, ready.Campaign.LadderHost = call.dump, c.Record, host
 	if entry := call.resumedCase(index); entry != nil {
 		ready.resumed, err = entry.ID, ready.CanResume(entry)
 	}

@@ -15,8 +15,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/records"
 )
 
 // A Repo is the user's checkout.
@@ -83,6 +85,20 @@ func (r Repo) Resolve(ctx context.Context, name string) (string, error) {
 func (r Repo) Describe(ctx context.Context, commit string) string {
 	subject, _ := git(ctx, r.Root, "log", "-1", "--no-show-signature", "--format=%s", commit, "--") // the hash alone will do
 	return strings.TrimSpace(Short(commit) + " " + subject)
+}
+
+// State describes the checkout that holds dir. It returns nil outside a checkout, or without git.
+func State(ctx context.Context, dir string) *records.Git {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	commit, err := git(ctx, dir, "rev-parse", "--verify", "HEAD")
+	if err != nil {
+		return nil
+	}
+	// A committed record changes with every campaign, and says nothing about the code.
+	changes, err := git(ctx, dir, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no",
+		"--", ":/", ":(top,exclude,glob)**/"+records.FileName, ":(top,exclude,glob)**/ladder/grids/*.json")
+	return &records.Git{Commit: commit, Dirty: err != nil || changes != ""}
 }
 
 // Short abbreviates a hash.
