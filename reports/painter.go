@@ -36,7 +36,7 @@ func (p painter) titled(title string) string { return qualified(title, mark(p.En
 // legPoint leads to the leg's row.
 func (p painter) legPoint(x, y any, arm string, leg records.LegSpeed) opts.ScatterData {
 	tip := []string{arm, rate(&leg.TokensPerSecond) + " tok/s", fmt.Sprintf("leg %d, in triple %d", leg.Leg, leg.Triple), commitTip(p.Entry, arm)}
-	if len(p.Legs) == 0 {
+	if !slices.ContainsFunc(p.Legs, func(kept records.Leg) bool { return kept.Number == leg.Leg }) {
 		return point(x, y, tip...)
 	}
 	return linked(point(x, y, tip...), p.section(legSection(leg.Leg)))
