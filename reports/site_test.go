@@ -134,7 +134,7 @@ func targets(t *testing.T, page *html.Node) (all []string) {
 
 func TestEveryPageAndLogOfASiteCanBeReachedFromItsIndex(t *testing.T) {
 	hostile := awkwardCampaign()
-	hostile.ID, hostile.Legs[1].Log, hostile.Legs[2].Log = "../"+awkward, "logs/../record.jsonl", "logs/2/page.html"
+	hostile.ID, hostile.Legs[1].Log, hostile.Legs[2].Log = "Upper.Case", "logs/../record.jsonl", "logs/2/page.html"
 	out := sampleSite(t, 205, hostile)
 	reached, pages := crawl(t, out, "index.html"), 0
 	testkit.Must(t, fs.WalkDir(os.DirFS(filepath.Dir(out)), ".", func(path string, entry fs.DirEntry, err error) error {

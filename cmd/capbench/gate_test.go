@@ -85,7 +85,7 @@ func TestGateAgainstAnEarlierCampaign(t *testing.T) {
 // TestExampleWorkflow runs the example's capbench commands as they stand, on two builds of the scripted engine.
 func TestExampleWorkflow(t *testing.T) {
 	workflow, campaign := string(testkit.Read(t, "../../examples/workflow.yml")), string(testkit.Read(t, "../../examples/workflow-campaign.yaml"))
-	repo, commits := engineRepo(t, "SPEED=100e6", "SPEED=97e6")
+	repo, commits := engineRepo(t, "SPEED=100e4", "SPEED=97e4")
 	repo.Git(t, "update-ref", "refs/capbench/base", commits[0])
 	testkit.Write(t, ".github/capbench.yaml", strings.NewReplacer("device: cuda\n", "", "make, engine", "sh, build.sh").Replace(campaign))
 	var codes []int
