@@ -52,7 +52,7 @@ func viewCampaign(p painter) campaignView {
 		Tone: toneOf(e), Retraction: retraction(e), TokensFailed: e.Answers().Tokens == records.AnswerFailed,
 		Answers: answerLines(e), Notices: caveats(e), Related: p.relatives(),
 		Partings: partings(e), Parted: p.partings(),
-		Charts:       slices.DeleteFunc([]*chart{p.speeds(), p.ratios(), p.drift()}, func(c *chart) bool { return c == nil }),
+		Charts:       slices.DeleteFunc([]*chart{p.speeds(), p.ratios(), p.tokenTime(), p.drift()}, func(c *chart) bool { return c == nil }),
 		FiguresTitle: p.titled("Figures"), Figures: figures(e), Legs: p.legTable(),
 		Details: details(e), Sayings: sayings(e), Recipe: recipe(e),
 		Arms: lines(armLines(&e.Campaign)...), Repeat: lines(repeatLines(&e.Campaign)...),

@@ -24,15 +24,17 @@ func CSV(w io.Writer, entries []*records.Entry) error {
 		_ = out.Write(row) // Error has it
 	}
 	blank, swept := &records.Entry{}, paramKeys(entries)
-	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil), answerFields(blank), paramFields(blank, swept)))
+	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil), answerFields(blank),
+		workFields(records.ArmResult{}), paramFields(blank, swept)))
 	value := func(f fact) string { return inert(f.Value) }
 	for _, e := range entries {
-		campaign, ending, arms := campaignFields(e), append(answerFields(e), paramFields(e, swept)...), verdictOf(e).Arms
+		campaign, arms := campaignFields(e), verdictOf(e).Arms
 		if len(arms) == 0 {
 			arms = []records.ArmResult{{}}
 		}
 		for _, arm := range arms {
 			shared := slices.Concat(campaign, armFields(e, arm))
+			ending := slices.Concat(answerFields(e), workFields(arm), paramFields(e, swept))
 			for i := range arm.Legs {
 				write(value, slices.Concat(shared, legFields(&arm.Legs[i]), ending))
 			}
