@@ -25,13 +25,13 @@ type visit struct {
 
 // ask waits for the server at url, and does the request. pids lists its processes, and may be nil.
 func (s Server) ask(ctx context.Context, url string, pids func() []int, request protocol.Request) (outcome Outcome, err error) {
-	started, v := time.Now(), visit{Client: completions.New(s.API, url, s.Key()), request: request, watch: s.Watch}
+	started, v := time.Now(), visit{Client: completions.New(s.API, url, s.Key(), s.changes()), request: s.forServer(request), watch: s.Watch}
 	if err := s.await(ctx, v.Client); err != nil {
 		return outcome, err
 	}
-	v.ChooseModel(ctx, s.Model, request.Model)
-	if s.Watch != nil {
-		s.Watch.alive()
+	v.ChooseModel(ctx, expand(s.Model, requestValues(request)), request.Model)
+	s.Watch.alive()
+	if s.Watch != nil && s.servesItsList() {
 		outcome.OtherModels = v.OtherModels(ctx)
 	}
 	v.gauges = s.newGauges(v.Client, pids, request.Memory)
@@ -64,7 +64,7 @@ func (v visit) isOutOfTime() bool {
 func (v visit) completion(prompt int) completions.Request {
 	p := v.request.Prompts[prompt]
 	return completions.Request{
-		Text: p.Text, IDs: p.IDs, MaxTokens: v.request.TokensFor(prompt), Top: v.request.Top,
+		Text: p.Text, IDs: p.IDs, Messages: p.Messages, MaxTokens: v.request.TokensFor(prompt), Top: v.request.Top,
 		Temperature: p.Temperature, Seed: p.Seed, Model: p.Model, Cache: p.Cache,
 		Progress: func(int) { v.watch.alive() },
 	}

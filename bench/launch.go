@@ -111,7 +111,7 @@ func (a *Arm) complete(shared Launch) error {
 		return nil
 	}
 	a.Server.API = cmp.Or(a.Server.API, records.OpenAIAPI)
-	return choose("server.api", &a.Server.API, records.OpenAIAPI, records.LlamaAPI)
+	return choose("server.api", &a.Server.API, records.OpenAIAPI, records.LlamaAPI, records.OllamaAPI)
 }
 
 func (a *Arm) completeBuiltIn() error {
@@ -154,10 +154,12 @@ func (a *Arm) applyPreset() error {
 	}
 	program := orList(a.Program, preset.Program)
 	base := Launch{
-		Command: slices.Concat(program, preset.Args), Args: arm.Args, Env: arm.Env, Unset: arm.Unset,
+		Command: slices.Concat(program, preset.Args), Args: arm.Args, Env: map[string]string{}, Unset: arm.Unset,
 		Patterns: preset.Patterns, Server: preset.Server, Match: arm.Match,
 	}
-	a.Launch = a.over(base)
+	maps.Copy(base.Env, preset.Env)
+	maps.Copy(base.Env, arm.Env)
+	a.Launch, a.acceleratorOnly = a.over(base), arm.AcceleratorOnly
 	a.Preset, a.Program, a.Loop, a.Replays = preset.Name, program, "", cmp.Or(a.Replays, arm.Replays)
 	if !slices.Equal(a.Command, base.Command) {
 		a.Program = nil // so the preset does not know how to ask for its version
@@ -170,7 +172,7 @@ func (l *Launch) over(base Launch) Launch {
 	both := Launch{
 		Preset: cmp.Or(l.Preset, base.Preset), Program: orList(l.Program, base.Program), Command: orList(l.Command, base.Command),
 		Args: slices.Concat(base.Args, l.Args), Env: map[string]string{}, Unset: slices.Clone(l.Unset), Dir: cmp.Or(l.Dir, base.Dir),
-		Patterns: orFields(l.Patterns, base.Patterns), Server: orFields(l.Server, base.Server),
+		Patterns: orFields(l.Patterns, base.Patterns), Server: serverOver(l.Server, base.Server),
 		VersionCommand: orList(l.VersionCommand, base.VersionCommand), Witness: cmp.Or(l.Witness, base.Witness), Match: cmp.Or(l.Match, base.Match),
 		Revision: cmp.Or(l.Revision, base.Revision), Build: orList(l.Build, base.Build),
 	}

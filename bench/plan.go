@@ -34,6 +34,9 @@ type Plan struct {
 	digests map[string]string // of models and executables, so that each is read once
 	secrets secrets.Set
 	witness witnessLibraries
+
+	reference *heldTo
+	savedOwn  int // how many of the prompts to save are the user's
 }
 
 // Prepare checks a spec against its models and devices, downloading a model if need be. It writes no record and
@@ -55,7 +58,9 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	if spec, err = spec.normalized(mode); err != nil { // before any download
 		return err
 	}
-	spec = spec.atHome()
+	if spec, err = p.openReference(mode, spec.atHome()); err != nil {
+		return err
+	}
 	for _, arm := range spec.Arms {
 		arm.Model, arm.Device = cmp.Or(arm.Model, spec.Model), cmp.Or(arm.Device, spec.Device)
 		p.arms = append(p.arms, &plannedArm{Arm: arm, index: len(p.arms)})
@@ -83,11 +88,17 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	if err := p.planWorkloads(spec.Prompts == nil, simulated); err != nil {
 		return err
 	}
-	p.findSecrets()
-	if err := p.eachArm(ctx, p.equip, p.findIdleKeys, p.findHooks, p.buildRevision, p.findProgram, p.askVersion, p.chooseWitness); err != nil {
+	if err := p.planReference(); err != nil {
 		return err
 	}
-	return p.describe(ctx)
+	p.findSecrets()
+	if err := p.eachArm(ctx, p.equip, p.findIdleKeys, p.findUnable, p.findHooks, p.buildRevision, p.findProgram, p.askVersion, p.chooseWitness); err != nil {
+		return err
+	}
+	if err := p.describe(ctx); err != nil {
+		return err
+	}
+	return p.admitArms()
 }
 
 func (p *Plan) findSecrets() {
@@ -103,7 +114,7 @@ func (p *Plan) findSecrets() {
 		p.secrets.AddVariable("", arm.Model)
 		p.secrets.AddArgs(arm.VersionCommand)
 		if server, isServer := p.runner(arm, 1, nil).(arms.Server); isServer {
-			p.secrets.Add(server.Key())
+			p.findServerSecrets(server)
 		}
 		for name, value := range arm.Env {
 			p.secrets.AddVariable(name, value)

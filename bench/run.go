@@ -68,7 +68,7 @@ func (p *Plan) carryOut(ctx context.Context, record *records.Writer, entry *reco
 		return r.entry, stopped
 	}
 	r.entry.Verdict = new(verdict.Judge(&r.entry.Campaign, r.entry.Legs))
-	return r.entry, errors.Join(stopped, r.append(records.Line{Kind: records.KindVerdict, Verdict: r.entry.Verdict}))
+	return r.entry, errors.Join(stopped, r.append(records.Line{Kind: records.KindVerdict, Verdict: r.entry.Verdict}), r.save())
 }
 
 func (r *run) append(line records.Line) error {
@@ -111,6 +111,9 @@ func (r *run) runWorkload(ctx context.Context, workload *records.Workload) error
 		}
 		rounds = r.roundsLeft(workload) // a look at the triples so far may ask for more
 		r.total += len(slices.Concat(rounds...))
+	}
+	if err := r.feedReference(ctx, workload); err != nil {
+		return err
 	}
 	first := make([]*records.Leg, len(r.arms))
 	for _, arm := range r.arms {

@@ -18,6 +18,8 @@ type Spec struct {
 	Model   string           `json:"model"`
 	Device  string           `json:"device"`
 	Prompts []records.Prompt `json:"prompts"`
+	// Chat makes each prompt of text a user's message, in the model's chat template.
+	Chat bool `json:"chat"`
 	// Seed settles whatever is drawn at random, such as a sample of prompts. It is 1 if nil.
 	Seed *int `json:"seed"`
 
@@ -46,6 +48,10 @@ type Spec struct {
 	Processes     *int  `json:"processes"`
 	LongestPrompt *int  `json:"longest_prompt"`
 
+	// Save is the file in which a clean comparison keeps what was said. Reference is such a file, to hold every arm to.
+	Save      string `json:"save"`
+	Reference string `json:"reference"`
+
 	// These are the [records.Limits].
 	Equivalence   *float64 `json:"equivalence"`
 	NearTie       *float64 `json:"near_tie"`
@@ -72,6 +78,8 @@ type Arm struct {
 	HostFree records.HostFreeRule `json:"host_free"`
 
 	alias string // the name that its engine is told, where it stands in for another arm
+
+	acceleratorOnly string // what its preset says that it cannot do on a CPU
 }
 
 // A Launch says how to start an engine, read its results and judge them.

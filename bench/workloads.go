@@ -20,6 +20,9 @@ func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
 		if defaultPrompt && p.model != nil && !p.model.Seeded() && !p.model.HasTokenizer() {
 			own.Prompts[i] = records.Prompt{Length: 5}
 		}
+		if s.Chat {
+			own.Prompts[i] = asChat(own.Prompts[i])
+		}
 		if err := p.complete(&own.Prompts[i]); err != nil {
 			return err
 		}
@@ -49,6 +52,9 @@ func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
 // complete gives a prompt its ids, and for outside arms its text, as far as the campaign's model can.
 func (p *Plan) complete(prompt *records.Prompt) (err error) {
 	*prompt = p.madeUp(*prompt)
+	if err := p.completeChat(prompt); err != nil {
+		return err
+	}
 	switch {
 	case p.model == nil:
 	case len(prompt.IDs) == 0:

@@ -17,6 +17,7 @@ type Preset struct {
 
 	Program []string
 	Args    []string
+	Env     map[string]string // of every arm
 	// VersionArgs, after Program, make it print its version. They are nil if it cannot.
 	VersionArgs []string
 	Patterns    *records.Patterns
@@ -24,7 +25,9 @@ type Preset struct {
 
 	Warmup int    // repeats that it needs to become warm, if more than usual
 	Device string // the kind that its switches are for
-	Arms   []Arm
+	// ReadsChats is set for an engine of the protocol that applies the chat template itself.
+	ReadsChats bool
+	Arms       []Arm
 }
 
 // An Arm is one of a preset's ways to run the forward.
@@ -36,11 +39,15 @@ type Arm struct {
 	Unset   []string
 	Match   records.Match
 	Replays records.ReplayRule
+	// AcceleratorOnly names what its switch turns on, if that does nothing on a CPU.
+	AcceleratorOnly string
 }
+
+const cudaGraphs = "capturing CUDA graphs"
 
 // All returns every preset.
 func All() []Preset {
-	return slices.Concat([]Preset{llamaCpp(), vllm(), sglang(), transformers()}, vllmCpp())
+	return slices.Concat([]Preset{llamaCpp(), vllm(), sglang(), ollama(), transformers(), transformersServe()}, vllmCpp())
 }
 
 // Find returns the preset of a name, in any letter case and with or without its punctuation.

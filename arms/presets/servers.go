@@ -3,20 +3,27 @@ package presets
 import "github.com/capbench/capbench/records"
 
 func llamaCpp() Preset {
-	const off = "GGML_CUDA_DISABLE_GRAPHS" // by its presence: 0 disables them too
 	return Preset{
 		Name: "llama.cpp", Summary: "llama-server on any GGUF, with and without CUDA graphs", Example: "model.gguf",
 		Program:     []string{"llama-server"},
 		Args:        []string{"--model", "{model}", "--host", "127.0.0.1", "--port", "{port}", "--parallel", "{concurrency}"},
 		VersionArgs: []string{"--version"},
 		// The "graphs reused" in its log are host-side graphs, not replays, so only the witness can count those.
-		Patterns: &records.Patterns{Fatal: `GGML_ASSERT\(|CUDA error: |ROCm error: `},
+		Patterns: &records.Patterns{Fatal: ggmlFatal},
 		Server:   &records.Server{API: records.LlamaAPI},
 		Device:   "cuda",
-		Arms: []Arm{
-			{Name: "default", Summary: "CUDA graphs off", Env: map[string]string{off: "1"}, Replays: records.ReplaysForbidden},
-			{Name: "captured", Summary: "CUDA graphs on", Unset: []string{off}, Replays: records.ReplaysExpected},
-		},
+		Arms:     ggmlArms(),
+	}
+}
+
+const ggmlFatal = `GGML_ASSERT\(|CUDA error: |ROCm error: `
+
+// ggmlArms serve every engine that is built on llama.cpp's library.
+func ggmlArms() []Arm {
+	const off = "GGML_CUDA_DISABLE_GRAPHS" // by its presence: 0 disables them too
+	return []Arm{
+		{Name: "default", Summary: "CUDA graphs off", Env: map[string]string{off: "1"}, Replays: records.ReplaysForbidden},
+		{Name: "captured", Summary: "CUDA graphs on", Unset: []string{off}, Replays: records.ReplaysExpected, AcceleratorOnly: cudaGraphs},
 	}
 }
 
@@ -33,7 +40,7 @@ func vllm() Preset {
 			// --enforce-eager would turn off compilation too, and credit its gain to the graphs.
 			{Name: "default", Summary: "compiled, with CUDA graphs off", Args: []string{"-cc.cudagraph_mode=NONE"}, Replays: records.ReplaysForbidden},
 			// Graphs pad the batch and fix attention's splits, which can change the order of sums.
-			{Name: "captured", Summary: "compiled, with CUDA graphs on", Match: records.MatchNearTie, Replays: records.ReplaysExpected},
+			{Name: "captured", Summary: "compiled, with CUDA graphs on", Match: records.MatchNearTie, Replays: records.ReplaysExpected, AcceleratorOnly: cudaGraphs},
 		},
 	}
 }
@@ -53,7 +60,7 @@ func sglang() Preset {
 		Arms: []Arm{
 			// It has no rule on replays, since graphs for prefill stay on and the witness cannot tell them apart.
 			{Name: "default", Summary: "CUDA graphs off for decode", Args: []string{"--disable-decode-cuda-graph"}},
-			{Name: "captured", Summary: "CUDA graphs on", Replays: records.ReplaysExpected},
+			{Name: "captured", Summary: "CUDA graphs on", Replays: records.ReplaysExpected, AcceleratorOnly: cudaGraphs},
 		},
 	}
 }

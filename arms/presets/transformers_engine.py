@@ -70,7 +70,11 @@ class Engine:
         self.time_captures()
 
     def encode(self, prompt: dict[str, Any]) -> list[int]:
-        ids: list[int] = prompt.get("ids") or (self.tokenizer.encode(prompt["text"]) if self.tokenizer else [])
+        ids: list[int] = prompt.get("ids", [])
+        if not ids and self.tokenizer and "messages" in prompt:
+            ids = self.tokenizer.apply_chat_template(prompt["messages"], add_generation_prompt=True, return_dict=False)
+        elif not ids and self.tokenizer:
+            ids = self.tokenizer.encode(prompt["text"])
         if not ids:
             sys.exit(f"{self.request['model']} has no tokenizer that reads the prompt: give it as ids (--prompt-ids)")
         return ids

@@ -58,7 +58,7 @@ func vllmCppOnCUDA(p Preset, summary string) Preset {
 	p.Arms = []Arm{
 		{Name: "default", Summary: "CUDA graphs off", Env: map[string]string{graphStats: "1", graphsEnabled: "0"}, Replays: records.ReplaysForbidden},
 		// Only some of its architectures print their total.
-		{Name: "captured", Summary: "CUDA graphs on", Env: map[string]string{graphStats: "1", graphsEnabled: "1"}, Replays: records.ReplaysExpected},
+		{Name: "captured", Summary: "CUDA graphs on", Env: map[string]string{graphStats: "1", graphsEnabled: "1"}, Replays: records.ReplaysExpected, AcceleratorOnly: cudaGraphs},
 	}
 	return p
 }

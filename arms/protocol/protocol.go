@@ -53,6 +53,8 @@ type Request struct {
 type Prompt struct {
 	Text string  `json:"text"`
 	IDs  []int32 `json:"ids,omitempty"`
+	// Messages are those of a chat. Without IDs, Text is only their bare contents, and the engine applies its template.
+	Messages []records.Message `json:"messages,omitempty"`
 	// Force has the token to feed after each step, whatever the engine picked there.
 	Force []int32 `json:"force,omitempty"`
 

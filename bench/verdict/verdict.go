@@ -45,6 +45,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 		j.checkBatchReplays(arm, &j.verdict.Arms[i])
 		j.checkCaptures(arm)
 		j.checkGrowth(arm)
+		j.checkReference(arm)
 	}
 	for i, arm := range campaign.Arms {
 		for k, baseline := range campaign.Arms[:i] {

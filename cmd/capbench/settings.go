@@ -48,6 +48,9 @@ var usages = map[string]string{
 	"preset":         "run a well-known engine by the `NAME` that capbench init lists",
 	"prompts_file":   "read prompts from a `FILE` of text, JSON Lines or ShareGPT",
 	"prompts_count":  "take a sample of `N` prompts from the file (default: all, or 100 of over 1,000)",
+	"chat":           "put each prompt of text in the model's chat template, as a user's message",
+	"reference":      "hold every arm to what compare --save kept in `FILE`",
+	"save":           "if the comparison is clean, keep what was said in `FILE`, as a reference",
 	"prompt_tokens":  "make up a prompt of `N` tokens",
 	"seed":           "the `NUMBER` that settles random choices, such as a sample of prompts (default 1)",
 	"sweep":          "run a campaign for each of a key's values, as `KEY=A,B,C`; repeat it to cross several",
@@ -57,7 +60,7 @@ var usages = map[string]string{
 	"json":           "print JSON",
 }
 
-var switches = []string{"json", "strict", "reset", "witness", "battery"}
+var switches = []string{"chat", "json", "strict", "reset", "witness", "battery"}
 
 // ofOutput are the settings that say how to show a result, which no file has.
 var ofOutput = []string{"json", "format", "trace"}

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/capbench/capbench/internal/secrets"
 	"github.com/capbench/capbench/records"
@@ -26,21 +27,26 @@ type Client struct {
 	api            api
 	url, key, name string
 	salt           string // of the requests that may hit the prefix cache
+	changes        Changes
+	chats          sync.Map // what the server's template made of each
 	http           *http.Client
 }
 
 // An api is one way to ask for a completion, and to read its events.
 type api interface {
-	path() string
+	path(request Request) string
 	body(request Request) map[string]any
 	parse(data []byte) (chunk, error)
 }
 
 // New returns a client of the server at url, which may end in /v1. key may be empty.
-func New(kind records.API, url, key string) *Client {
-	c := &Client{api: openAI{}, url: strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1"), key: key, salt: rand.Text()}
-	if kind == records.LlamaAPI {
+func New(kind records.API, url, key string, changes Changes) *Client {
+	c := &Client{api: openAI{}, url: strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1"), key: key, salt: rand.Text(), changes: changes}
+	switch kind {
+	case records.LlamaAPI:
 		c.api = llama{}
+	case records.OllamaAPI:
+		c.api = ollama{}
 	}
 	c.http = &http.Client{
 		// Compression would hold tokens back, and a redirect would send the prompt and the key elsewhere.
@@ -50,19 +56,24 @@ func New(kind records.API, url, key string) *Client {
 	return c
 }
 
-// body adds to the API's own keys those that every API has.
+// body adds the model, and the user's changes, to the API's own keys.
 func (c *Client) body(request Request) map[string]any {
 	request.salt = rand.Text()
 	if request.Cache {
 		request.salt = c.salt
 	}
 	body := c.api.body(request)
+	if model := cmp.Or(request.Model, c.name); model != "" {
+		body["model"] = model
+	}
+	return c.changes.apply(body)
+}
+
+// withSampling adds the keys that llama.cpp's API and OpenAI's share.
+func withSampling(body map[string]any, request Request) map[string]any {
 	body["temperature"], body["cache_prompt"] = request.Temperature, request.Cache
 	if request.Temperature > 0 {
 		body["seed"] = request.Seed
-	}
-	if model := cmp.Or(request.Model, c.name); model != "" {
-		body["model"] = model
 	}
 	return body
 }
@@ -80,7 +91,10 @@ func (e *StatusError) Error() string {
 		text += ": " + e.Body
 	}
 	if e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden {
-		text += ": check the key that server.key_variable names"
+		text += ": check the key that server.key_variable names, and server.headers"
+	}
+	if e.Status == http.StatusUnprocessableEntity {
+		text += ": list the fields that it does not take under server.omit"
 	}
 	return text
 }
@@ -90,7 +104,7 @@ func (c *Client) open(ctx context.Context, path string, body map[string]any) (io
 	method, text := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost
-		text, _ = json.Marshal(body) // it holds only strings and numbers
+		text, _ = json.Marshal(body) // it is plain data
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(text))
 	if err != nil {
@@ -99,6 +113,10 @@ func (c *Client) open(ctx context.Context, path string, body map[string]any) (io
 	if request.Header.Set("Content-Type", "application/json"); c.key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.key)
 	}
+	for name, value := range c.changes.Headers {
+		request.Header.Set(name, value)
+	}
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host) // the header itself would be ignored
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, err
@@ -115,6 +133,9 @@ func (c *Client) open(ctx context.Context, path string, body map[string]any) (io
 func (c *Client) quote(said string) string {
 	if c.key != "" {
 		said = strings.ReplaceAll(said, c.key, secrets.Hidden)
+	}
+	for _, value := range c.changes.Secrets {
+		said = strings.ReplaceAll(said, value, secrets.Hidden)
 	}
 	return fmt.Sprintf("%.300s", strings.Join(strings.Fields(said), " "))
 }
@@ -147,6 +168,9 @@ func (c *Client) ChooseModel(ctx context.Context, served, wanted string) {
 		return
 	}
 	c.name = wanted
+	if c.api == (ollama{}) { // it lists all that it has pulled
+		return
+	}
 	if listed := c.models(ctx); len(listed) == 1 || len(listed) > 1 && wanted == "" {
 		c.name = listed[0]
 	}

@@ -25,7 +25,7 @@ func TestEveryFramingOfTheStandardReadsAlike(t *testing.T) {
 		"no last blank line": strings.TrimSpace(plain),
 	} {
 		answer := &Answer{}
-		err := New(records.OpenAIAPI, "", "").readStream(iotest.OneByteReader(strings.NewReader(stream)), Request{MaxTokens: 3}, answer)
+		err := New(records.OpenAIAPI, "", "", Changes{}).readStream(iotest.OneByteReader(strings.NewReader(stream)), Request{MaxTokens: 3}, answer)
 		if err != nil || !slices.Equal(answer.Tokens, []int32{1, 2, 3}) {
 			t.Errorf("%s: got %v, %v", name, answer.Tokens, err)
 		}

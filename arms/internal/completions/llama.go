@@ -13,7 +13,7 @@ import (
 // llama is llama-server's own API.
 type llama struct{}
 
-func (llama) path() string { return "/completion" }
+func (llama) path(Request) string { return "/completion" }
 
 func (llama) body(request Request) map[string]any {
 	body := map[string]any{
@@ -29,7 +29,7 @@ func (llama) body(request Request) map[string]any {
 		}
 		body["prompt"] = mixed
 	}
-	return body
+	return withSampling(body, request)
 }
 
 func (llama) parse(data []byte) (chunk, error) {
@@ -81,10 +81,14 @@ func (c *Client) FillGaps(ctx context.Context, request Request, answer *Answer) 
 	if answer.Tokens = nil; c.api != (llama{}) {
 		return nil
 	}
+	request, err := c.templated(ctx, request)
+	if err != nil {
+		return err
+	}
 	request.MaxTokens, request.Top = len(streamed), 0
 	body := c.body(request)
 	body["stream"] = false
-	data, err := c.read(ctx, c.api.path(), body)
+	data, err := c.read(ctx, c.api.path(request), body)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,12 @@ import (
 // openAI is the completions API, with the fields that vLLM and SGLang add. Other servers ignore those.
 type openAI struct{}
 
-func (openAI) path() string { return "/v1/completions" }
+func (openAI) path(request Request) string {
+	if request.isChat() {
+		return "/v1/chat/completions"
+	}
+	return "/v1/completions"
+}
 
 func (openAI) body(request Request) map[string]any {
 	body := map[string]any{
@@ -30,33 +35,42 @@ func (openAI) body(request Request) map[string]any {
 	if request.Top > 0 {
 		body["logprobs"], body["return_tokens_as_token_ids"] = request.Top, true
 	}
-	return body
+	if request.isChat() {
+		body = asChat(body, request)
+	}
+	return withSampling(body, request)
 }
 
 func (openAI) parse(data []byte) (chunk, error) {
 	var event struct {
 		Choices []struct {
 			Text      textfile.Exact `json:"text"`
+			Delta     delta          `json:"delta"`
 			IDs       []int32        `json:"token_ids"`
 			PromptIDs []int32        `json:"prompt_token_ids"`
 			Finish    string         `json:"finish_reason"`
 			Logprobs  struct {
-				Top []map[string]*float64 `json:"top_logprobs"`
+				Top  []map[string]*float64 `json:"top_logprobs"`
+				Chat []chatStep            `json:"content"`
 			} `json:"logprobs"`
 		} `json:"choices"`
 		Usage struct {
 			Tokens int `json:"completion_tokens"`
 		} `json:"usage"`
-		Timings *Timings `json:"timings"`
+		Timings   *Timings `json:"timings"`
+		PromptIDs []int32  `json:"prompt_token_ids"` // where the chat route has them
 	}
 	err := json.Unmarshal(data, &event)
 	c := chunk{total: event.Usage.Tokens, timings: event.Timings, summary: true}
 	if len(event.Choices) > 0 {
 		choice := event.Choices[0]
-		c.ids, c.promptIDs, c.text, c.finish = choice.IDs, choice.PromptIDs, string(choice.Text), choice.Finish
+		c.ids, c.promptIDs, c.text, c.finish = choice.IDs, append(choice.PromptIDs, event.PromptIDs...), string(choice.Text)+choice.Delta.text(), choice.Finish
 		c.summary = c.finish != "" && c.text == "" && len(c.ids) == 0
 		for _, step := range choice.Logprobs.Top {
 			c.top = append(c.top, byID(step))
+		}
+		for _, step := range choice.Logprobs.Chat {
+			c.top = append(c.top, step.byID())
 		}
 	}
 	return c, err

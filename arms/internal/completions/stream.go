@@ -18,7 +18,8 @@ const missing = -1
 // A Request asks for one completion.
 type Request struct {
 	Text      string
-	IDs       []int32 // the prompt, if given; else Text is
+	IDs       []int32           // the prompt, if given; else Text is
+	Messages  []records.Message // of a chat, which the server puts in its own template. IDs are then only for feeding tokens
 	MaxTokens int
 	Top       int // how many of each step's best tokens to report, which slows a server
 
@@ -74,9 +75,13 @@ type chunk struct {
 
 // Complete streams one completion. On an error the answer is of no use.
 func (c *Client) Complete(ctx context.Context, request Request) (*Answer, error) {
+	request, err := c.templated(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	answer, body := &Answer{}, c.body(request)
 	answer.Sent = time.Now()
-	stream, err := c.open(ctx, c.api.path(), body)
+	stream, err := c.open(ctx, c.api.path(request), body)
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +103,13 @@ func IsFullContext(err error) bool {
 	return reported && contextError.MatchString(string(said))
 }
 
-// readStream reads server-sent events.
 func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) error {
 	source := &eventStream{body: stream}
-	for data, err := range source.events() {
+	events := source.events()
+	if c.api == (ollama{}) {
+		events = source.lines()
+	}
+	for data, err := range events {
 		arrived := time.Now()
 		if said, reported := errors.AsType[reportedError](err); reported {
 			return fmt.Errorf("the server reported an error: %w", reportedError(c.quote(string(said))))

@@ -38,7 +38,7 @@ func sse(events []string) string {
 
 func read(api records.API, stream string) (*Answer, error) {
 	answer := &Answer{}
-	return answer, New(api, "", "").readStream(strings.NewReader(stream), Request{MaxTokens: 3}, answer)
+	return answer, New(api, "", "", Changes{}).readStream(strings.NewReader(stream), Request{MaxTokens: 3}, answer)
 }
 
 func TestEachServersStreamIsRead(t *testing.T) {
