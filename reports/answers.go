@@ -96,9 +96,14 @@ func speedAnswer(e *records.Entry) string {
 	}
 	text := qualified(fmt.Sprintf("%s: %s ran at %s× the speed of %s", verdict, c.Arm, ratio, c.Baseline), bounds)
 	if fastest.Name == c.Arm && c.Speed == records.Faster {
-		return fmt.Sprintf("%s, and was the fastest at %s.", text, timedRate(fastest))
+		text += fmt.Sprintf(", and was the fastest at %s.", timedRate(fastest))
+	} else {
+		text += fmt.Sprintf(". The fastest by its median was %s, at %s.", fastest.Name, timedRate(fastest))
 	}
-	return fmt.Sprintf("%s. The fastest by its median was %s, at %s.", text, fastest.Name, timedRate(fastest))
+	if isBuiltInOnCPU(e) && c.Speed != records.Faster {
+		text += " That is as expected on a CPU, where a launch is only a function call."
+	}
+	return text
 }
 
 func timedRate(arm *records.ArmResult) string {
