@@ -70,7 +70,7 @@ func onlyEntry(t *testing.T, record string) *records.Entry {
 func checkKnownEngine(t *testing.T, engine, variables string, tolerance float64) {
 	const kernelSeconds = 100e-6
 	record, trace := t.TempDir(), filepath.Join(t.TempDir(), "trace.json")
-	file := writeCampaign(t, "c.yaml", `{max_tokens: 24, repeat: 3, triples: 1, witness: true, env: {`+variables+`},
+	file := writeCampaign(t, "c.yaml", `{max_tokens: 24, repeat: 3, triples: 1, env: {`+variables+`},
 command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens}"], arms: [
   {name: eager, env: {MODE: eager}, replays: forbidden},
   {name: captured, env: {MODE: captured}, host_free: required},
@@ -78,7 +78,7 @@ command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens
   {name: polling, env: {MODE: polling}, host_free: required},
   {name: silent, env: {MODE: captured, SILENT: 1}},
   {name: scraped, env: {MODE: host-free, SILENT: 1}, host_free: required, patterns: {seconds: 'seconds (\S+)', text: 'said (.+)'}}]}`)
-	o := capbench(t, "run", file, "--record", record, "--trace", trace).exits(t, problem.ExitFailed)
+	o := capbench(t, "run", file, "--witness", "--record", record, "--trace", trace).exits(t, problem.ExitFailed)
 	t.Log(o.stdout)
 	entry := onlyEntry(t, record)
 	captured, hostFree := stepCounts(1, 1, 2, 1, 4096, 2, 32), stepCounts(1, 0, 0, 0, 0, 0, 0)

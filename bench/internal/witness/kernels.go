@@ -12,7 +12,7 @@ import (
 
 const (
 	listedKernels = 5
-	maxNameRunes  = 80
+	maxNameRunes  = 48
 )
 
 // name returns a kernel's name without its namespaces and parameters, which run to hundreds of characters.
@@ -60,19 +60,34 @@ func (d *Decode) kernels() (longest, outside []records.KernelUse) {
 }
 
 func (s stretch) addKernels(all, launched kernelUses, weight float64) {
-	names := map[uint64]string{} // demangling is slow
+	outside := map[uint32]bool{}
 	for _, call := range s.inside {
-		for _, e := range s.work[call.call] {
-			if e.kind != ran || !call.isLaunch() {
+		outside[call.call] = outside[call.call] || call.kind == kernel
+	}
+	names := map[uint64]string{} // demangling is slow
+	work, _ := s.deviceWork()
+	for _, own := range byDevice(work) {
+		for _, e := range withoutOverlap(own) {
+			if e.kind != ran {
 				continue
 			}
 			if names[e.what] == "" {
 				names[e.what] = cmp.Or(s.name(e.what), "unnamed")
 			}
 			all.add(names[e.what], weight, weight*e.seconds())
-			if call.kind == kernel {
+			if outside[e.call] {
 				launched.add(names[e.what], weight, weight*e.seconds())
 			}
 		}
 	}
+}
+
+// withoutOverlap starts each piece of work no earlier than the one before it ends. A kernel may be started early only
+// to wait for its input, and the times should add up to no more than the device was busy.
+func withoutOverlap(work []event) []event {
+	slices.SortFunc(work, func(a, b event) int { return cmp.Compare(a.end, b.end) })
+	for i := 1; i < len(work); i++ {
+		work[i].start = max(work[i].start, work[i-1].end)
+	}
+	return work
 }

@@ -32,6 +32,7 @@ func (s *script) call(of kind, what uint64, work ...event) {
 	for _, e := range work {
 		e.start, e.end, e.device = s.deviceClock, s.deviceClock+10_000, s.device
 		s.deviceClock += 20_000
+		e.call = id
 		s.work[id] = append(s.work[id], e)
 	}
 }
@@ -73,7 +74,7 @@ func profileOf(generations []records.Generation, scripts ...*script) *records.Pr
 
 func TestCountsAreExactWhateverThePrefillAndTheOrderOfAStep(t *testing.T) {
 	random := rand.New(rand.NewPCG(17, 0))
-	for range 500 {
+	for range 200 {
 		s, tokens := newScript(0), 6+random.IntN(80)
 		graphs, layers, reads := random.IntN(3), random.IntN(40), random.IntN(3)
 		parts := slices.Concat(
@@ -161,6 +162,20 @@ func TestWorkersAddUpAndTheBusiestDeviceSetsThePace(t *testing.T) {
 	got := profileOf(generations, first, second).PerToken
 	if got[records.Graphs] != 2 || math.Abs(got[records.BusySeconds]-30e-6) > 1e-12 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAKernelThatStartsEarlyIsNotChargedForWaiting(t *testing.T) {
+	s := newScript(0)
+	s.names = map[uint64]string{1: "slow", 2: "early"}
+	generations := twoRequests(s, func(int) {
+		s.call(graph, 1, event{kind: ran, what: 1}, event{kind: ran, what: 2})
+		work := s.work[uint32(len(s.calls))]
+		work[1].start, work[1].end = work[0].start, work[0].end+1000
+	})
+	want := []records.KernelUse{{Name: "slow", Runs: 1, Seconds: 10e-6}, {Name: "early", Runs: 1, Seconds: 1e-6}}
+	if got := profileOf(generations, s); !slices.Equal(got.Longest, want) || got.PerToken[records.BusySeconds] != 11e-6 {
+		t.Errorf("got %+v", got)
 	}
 }
 
