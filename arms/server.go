@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -39,11 +38,14 @@ type Server struct {
 
 // Key returns the API key, or "" if there is none.
 func (s Server) Key() string {
-	return strings.TrimSpace(cmp.Or(s.Env[s.KeyVariable], os.Getenv(s.KeyVariable)))
+	return s.variable(s.KeyVariable)
 }
 
 // Check implements [Runner].
 func (s Server) Check(request protocol.Request) error {
+	if err := s.checkChanges(request); err != nil {
+		return err
+	}
 	p, err := compilePatterns(s.Patterns)
 	switch address, bad := url.Parse(s.URL); {
 	case err != nil:
