@@ -68,7 +68,10 @@ func findCard(root string, index int) (chip, error) {
 	if version := attribute(c.sysfs, "tt_fw_bundle_ver"); version != "" {
 		info.Driver += ", firmware " + version
 	}
-	return chip{info: info, address: c.address, settings: []string{visibleVariable + "=" + c.address}, patience: 5 * time.Minute}, nil
+	return chip{
+		info: info, address: c.address, settings: []string{visibleVariable + "=" + c.address}, patience: 5 * time.Minute,
+		oneOfSeveral: strings.HasPrefix(board, "p300") || strings.HasPrefix(board, "galaxy-blackhole"),
+	}, nil
 }
 
 // listCards numbers the cards as ttnn does: by address, not by their names in /dev.

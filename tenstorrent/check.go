@@ -34,7 +34,7 @@ func (d *device) Check(model *models.Model, options devices.Options) error {
 	if c.TiedHead {
 		weights += model.Weights.Head.Bytes() // looked up by rows, but multiplied in tiles
 	}
-	working := traceRegion(c) + int64(wholeTiles(options.Positions))*int64(2*(c.Layers*c.KVHeads+1)*c.HeadSize*bf16.Size)
+	working := traceRegion(c) + int64(cachePositions(options.Positions))*int64(2*(c.Layers*c.KVHeads+1)*c.HeadSize*bf16.Size)
 	if weights+working > d.info.Memory {
 		return problem.BadInput("%s is too large for %s, which has %.1f GB: it needs %.1f GB for weights and %.1f GB for %d positions; choose a smaller model, fewer tokens or another device",
 			model.Name, d.info.Name, float64(d.info.Memory)/1e9, float64(weights)/1e9, float64(working)/1e9, options.Positions)
@@ -44,8 +44,11 @@ func (d *device) Check(model *models.Model, options devices.Options) error {
 
 const maxHeadSize = 256
 
-// traceRegion is the memory to set aside for one recorded step. A trace holds commands, not data, so it grows with
+// traceRegion is the memory to set aside for a recorded step and a block of a prompt. A trace holds commands, not data, so it grows with
 // the number of layers and hardly with their width.
-func traceRegion(c models.Config) int64 { return int64(c.Layers+4) << 20 }
+func traceRegion(c models.Config) int64 { return int64(c.Layers+4) << 21 }
 
-func wholeTiles(count int) int { return (count + tile - 1) / tile * tile }
+// cachePositions is the room that attention wants for so many positions: it reads them in whole chunks.
+func cachePositions(count int) int { return roundUp(count, 256) }
+
+func roundUp(count, unit int) int { return (count + unit - 1) / unit * unit }

@@ -24,6 +24,8 @@ type family struct {
 	extra                                                 map[string]any
 }
 
+const ropeTheta = 500
+
 var families = []family{
 	{"llama", "LlamaForCausalLM", 2, 96, 160, 3, 1, 32, 131, true, map[string]any{"rope_scaling": map[string]any{
 		"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 16,
@@ -81,7 +83,7 @@ func (f family) checkpoint(t *testing.T, distinctRows int) *models.Model {
 	config := map[string]any{
 		"model_type": f.name, "architectures": []string{f.class}, "num_hidden_layers": f.layers, "hidden_size": f.hidden,
 		"intermediate_size": f.mlp, "num_attention_heads": f.heads, "num_key_value_heads": f.kvHeads, "head_dim": f.size,
-		"vocab_size": f.vocabulary, "tie_word_embeddings": f.tied, "max_position_embeddings": 512, "rope_theta": 500,
+		"vocab_size": f.vocabulary, "tie_word_embeddings": f.tied, "max_position_embeddings": 512, "rope_theta": ropeTheta,
 	}
 	maps.Copy(config, f.extra)
 	text, err := json.Marshal(config)

@@ -2,9 +2,7 @@ package tenstorrent
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/models"
@@ -17,18 +15,21 @@ const (
 	norm   = "norm"
 )
 
-// chunkBytes is how much is written at once, and so how much of a seeded tensor is ever in our memory.
-const chunkBytes = 16 << 20
+// chunkBytes is about how much is sent at once, and so how much of a seeded tensor is ever in our memory.
+const chunkBytes = 4 << 20
 
 // A weight is one tensor on the device, under the name that worker/network.py knows it by.
 type weight struct {
 	name, kind string
 	parts      []*models.Tensor // whose rows follow one another
+	padding    int              // rows of zeros after them
 }
 
 func weights(model *models.Model, positions int) []weight {
 	var all []weight
-	add := func(name, kind string, parts ...*models.Tensor) { all = append(all, weight{name, kind, parts}) }
+	add := func(name, kind string, parts ...*models.Tensor) {
+		all = append(all, weight{name: name, kind: kind, parts: parts})
+	}
 	cos, sin := rotaryTables(model.Config, positions)
 	add("cos", table, cos)
 	add("sin", table, sin)
@@ -48,9 +49,13 @@ func weights(model *models.Model, positions int) []weight {
 		add(at+"down", matrix, layer.MLPs[0].Down)
 	}
 	add("norm", norm, model.Weights.FinalNorm)
-	add("head", matrix, model.Weights.Head)
-	return all
+	vocabulary := model.Config.Vocabulary
+	padding := roundUp(vocabulary, headGroups(vocabulary)*tile) - vocabulary
+	return append(all, weight{"head", matrix, []*models.Tensor{model.Weights.Head}, padding})
 }
+
+// headGroups is how many cores share the check that the logits are finite.
+func headGroups(vocabulary int) int { return min(64, roundUp(vocabulary, tile)/tile) }
 
 // rotaryTables repeats each angle in both halves of a head, as ttnn wants it.
 func rotaryTables(c models.Config, positions int) (cos, sin *models.Tensor) {
@@ -65,38 +70,73 @@ func rotaryTables(c models.Config, positions int) (cos, sin *models.Tensor) {
 	return spread(0), spread(half)
 }
 
-// load does not wait, so that the next tensor is being made while the worker tiles this one.
-func (w *worker) load(item weight) error {
+func (item weight) width() int {
 	shape := item.parts[0].Shape
-	c := command{Op: "load", Args: args{"name": item.name, "kind": item.kind, "width": shape[len(shape)-1]}}
-	for _, part := range item.parts {
-		c.Bytes += part.Bytes()
+	return shape[len(shape)-1]
+}
+
+func rowsOf(t *models.Tensor) int {
+	if len(t.Shape) == 1 {
+		return 1
 	}
-	if err := w.send(c); err != nil {
-		return err
-	}
+	return t.Shape[0]
+}
+
+func (item weight) rows() int {
+	rows := item.padding
 	for _, part := range item.parts {
-		for start := int64(0); start < part.Bytes(); start += chunkBytes {
-			if err := w.write(c.Op, chunk(part, start, min(start+chunkBytes, part.Bytes()))); err != nil {
-				return err
-			}
+		rows += rowsOf(part)
+	}
+	return rows
+}
+
+// command announces the weight's rows from first on.
+func (item weight) command(first, bytes int) command {
+	with := args{"name": item.name, "kind": item.kind, "rows": item.rows(), "width": item.width(), "first": first}
+	return command{Op: "load", Args: with, Bytes: int64(bytes)}
+}
+
+// read fills dst with the weight's rows from first on, as BF16.
+func (item weight) read(dst []byte, first int) {
+	rowBytes := item.width() * bf16.Size
+	for _, part := range item.parts {
+		if count := min(rowsOf(part)-first, len(dst)/rowBytes); count > 0 {
+			readRows(dst[:count*rowBytes], part, first)
+			dst = dst[count*rowBytes:]
+		}
+		first = max(first-rowsOf(part), 0)
+	}
+	clear(dst)
+}
+
+func readRows(dst []byte, t *models.Tensor, first int) {
+	offset := int64(first) * int64(t.Shape[len(t.Shape)-1])
+	if t.Seed != nil {
+		t.Seed.Fill(dst, offset)
+		return
+	}
+	copy(dst, t.Data[offset*bf16.Size:])
+}
+
+// load does not wait, so that the next rows are being laid out while the worker takes these.
+func (w *worker) load(item weight) error {
+	var buffer []byte
+	rowBytes, rows := item.width()*bf16.Size, item.rows()
+	atOnce := max(chunkBytes/rowBytes/tile, 1) * tile
+	for first := 0; first < rows; first += atOnce {
+		size := min(atOnce, rows-first) * rowBytes
+		buffer = slices.Grow(buffer[:0], size)[:size]
+		if item.kind == matrix {
+			layOutTiles(buffer, item.width(), func(dst []byte, row int) { item.read(dst, first+row) })
+		} else {
+			item.read(buffer, first)
+		}
+		if err := w.send(item.command(first, size)); err != nil {
+			return err
+		}
+		if err := w.write("load", buffer); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func chunk(t *models.Tensor, start, end int64) []byte {
-	if t.Seed == nil {
-		return t.Data[start:end]
-	}
-	const group = 4 * bf16.Size // a seed's values come in fours
-	data := make([]byte, end-start)
-	var filling sync.WaitGroup
-	for share := range slices.Chunk(data, (len(data)/group/runtime.GOMAXPROCS(0)+1)*group) {
-		first := start / bf16.Size
-		filling.Go(func() { t.Seed.Fill(share, first) })
-		start += int64(len(share))
-	}
-	filling.Wait()
-	return data
 }

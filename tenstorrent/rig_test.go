@@ -51,7 +51,7 @@ func newRig(t *testing.T, script string) rig {
 }
 
 // addCard lays out what tt-kmd publishes.
-func (r rig) addCard(t *testing.T, number, address, pciID, board string) {
+func (r rig) addCard(t testing.TB, number, address, pciID, board string) {
 	t.Helper()
 	bus, class := filepath.Join(r.root, "sys/devices", address), filepath.Join(r.root, "sys/class/tenstorrent/tenstorrent!"+number)
 	testkit.Write(t, filepath.Join(r.root, "dev/tenstorrent", number), "")
@@ -69,7 +69,7 @@ func (r rig) addSimulator(t *testing.T) (library string) {
 	return library
 }
 
-func (r rig) device(t *testing.T, index int) devices.Device {
+func (r rig) device(t testing.TB, index int) devices.Device {
 	t.Helper()
 	opened, err := open(r.root, index)
 	testkit.Must(t, err)

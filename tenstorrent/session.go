@@ -19,30 +19,43 @@ type session struct {
 	waitsBefore int
 }
 
+// compiling is the time that the watchdog allows for a new shape's kernels, in steps.
+const compiling = 5 * stepsPerPatience
+
 func newSession(w *worker, model *models.Model, options devices.Options) (*session, error) {
-	c, positions := model.Config, wholeTiles(options.Positions)
+	c := model.Config
 	opened, err := w.call("open", args{"trace_region": traceRegion(c)}, nil)
 	if err != nil {
 		return nil, err
 	}
-	for _, item := range weights(model, positions) {
+	for _, item := range weights(model, cachePositions(options.Positions)) {
 		if err := w.load(item); err != nil {
 			return nil, err
 		}
 	}
-	_, err = w.await("build", args{
-		"layers": c.Layers, "heads": c.Heads, "kv_heads": c.KVHeads, "head_size": c.HeadSize,
-		"norm_eps": c.NormEps, "qk_norm": c.HasQKNorm(), "positions": positions, "round_head": options.RoundHead, "taps": options.Taps,
-	}, nil)
+	w.backlog += compiling
+	if _, err := w.await("build", shapeOf(c, options), nil); err != nil {
+		return nil, err
+	}
+	_, err = w.await("check_ties", nil, nil)
 	guard := forward.NewGuard(c, options.Positions)
 	return &session{worker: w, guard: guard, config: c, options: options, architecture: opened.Architecture}, err
+}
+
+// shapeOf gives the fields of worker/shape.py.
+func shapeOf(c models.Config, options devices.Options) args {
+	return args{
+		"layers": c.Layers, "heads": c.Heads, "kv_heads": c.KVHeads, "head_size": c.HeadSize, "hidden": c.Hidden,
+		"vocabulary": c.Vocabulary, "head_groups": headGroups(c.Vocabulary), "norm_eps": c.NormEps, "qk_norm": c.HasQKNorm(),
+		"positions": cachePositions(options.Positions), "round_head": options.RoundHead, "taps": options.Taps,
+	}
 }
 
 func (s *session) Prefill(prompt []int32) error {
 	if err := s.guard.Prefill(prompt); err != nil {
 		return err
 	}
-	s.worker.backlog += len(prompt)
+	s.worker.backlog += len(prompt)/tile + 2
 	_, err := s.worker.await("prefill", args{"prompt": prompt}, nil)
 	s.waitsBefore = s.worker.waits
 	return err

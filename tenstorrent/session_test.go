@@ -63,9 +63,11 @@ func TestReplaysAreCountedByTheWorker(t *testing.T) {
 	}
 }
 
-func TestWeightsArriveWhole(t *testing.T) {
+func TestWeightsArriveAsTTNNStoresThem(t *testing.T) {
+	const width, firstChunk = 128, chunkBytes / (128 * bf16.Size)
 	r, model := newRig(t, ""), testkit.Model(t, "seeded:tiny")
-	model.Weights.Head.Shape[0] = chunkBytes/(128*bf16.Size) + 3
+	model.Config.Vocabulary = firstChunk + 3
+	model.Weights.Head.Shape[0] = model.Config.Vocabulary
 	backendtest.Open(t, r.device(t, 0), model, devices.Options{Positions: 33})
 	received := func(name string) []byte { return testkit.Read(t, filepath.Join(r.notes, name)) }
 	filled := func(t *models.Tensor) []byte {
@@ -73,18 +75,32 @@ func TestWeightsArriveWhole(t *testing.T) {
 		t.Seed.Fill(data, 0)
 		return data
 	}
+	// Row r of a matrix is column r on the device, where tiles of 32 hold four faces of 16, all in rows.
+	tiled := func(rows []byte) (out []byte) {
+		for top := 0; top < width; top += 32 {
+			for left := 0; left < len(rows)/(width*bf16.Size); left += 32 {
+				for i := range 32 * 32 {
+					y, x := top+i/512*16+i/16%16, left+i/256%2*16+i%16
+					out = append(out, rows[(x*width+y)*bf16.Size:][:bf16.Size]...)
+				}
+			}
+		}
+		return out
+	}
 	layer := model.Weights.Layers[1]
+	head := append(filled(model.Weights.Head), make([]byte, (64*32-3)*width*bf16.Size)...)
 	for name, want := range map[string][]byte{
-		"head": filled(model.Weights.Head), "norm": model.Weights.FinalNorm.Data,
-		"layers.1.qkv": slices.Concat(filled(layer.Query), filled(layer.Key), filled(layer.Value)),
+		"head.0": tiled(head[:chunkBytes]), "head." + strconv.Itoa(firstChunk): tiled(head[chunkBytes:]),
+		"norm.0": model.Weights.FinalNorm.Data, "embedding.0": filled(model.Weights.Embedding),
+		"layers.1.qkv.0": tiled(slices.Concat(filled(layer.Query), filled(layer.Key), filled(layer.Value))),
 	} {
 		if !bytes.Equal(received(name), want) {
 			t.Errorf("%s arrived changed", name)
 		}
 	}
 	// The fastest pair turns one radian a position, and its two members are half a head apart.
-	for name, want := range map[string]float32{"cos": -0.41615, "sin": 0.90930} {
-		if table := received(name); len(table) != 64*64*bf16.Size || bf16.At(table, 2*64) != bf16.Round(want) || bf16.At(table, 2*64+32) != bf16.Round(want) {
+	for name, want := range map[string]float32{"cos.0": -0.41615, "sin.0": 0.90930} {
+		if table := received(name); len(table) != 256*64*bf16.Size || bf16.At(table, 2*64) != bf16.Round(want) || bf16.At(table, 2*64+32) != bf16.Round(want) {
 			t.Errorf("%s has %d bytes, and %g at position 2, want %g", name, len(table), bf16.At(table, 2*64), want)
 		}
 	}

@@ -34,22 +34,41 @@ func TestSimulatorAgreesWithTransformersOnSmolLM2(t *testing.T) {
 	}
 }
 
-// What fits in a core's memory, and how many commands a trace holds, depend on widths that small models lack.
-func TestSimulatorRunsOneLayerAtFullWidth(t *testing.T) {
+// What fits in a core's memory, how much a long sum loses, and how many commands a trace holds depend on widths that
+// small models lack.
+func TestSimulatorHoldsOneLayerAtFullWidthToFloat64(t *testing.T) {
 	for name, f := range map[string]family{
 		"qwen3-0.6b": {"qwen3", "Qwen3ForCausalLM", 1, 1024, 3072, 16, 8, 128, 151936, true, nil},
-		"mistral-7b": {"mistral", "MistralForCausalLM", 1, 4096, 14336, 32, 8, 128, 32768, false, nil},
+		"qwen3-4b":   {"qwen3", "Qwen3ForCausalLM", 1, 2560, 9728, 32, 8, 128, 4096, true, nil},
+		"mistral-7b": {"mistral", "MistralForCausalLM", 1, 4096, 14336, 32, 8, 128, 4096, false, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			device, model := slowDevice(t), f.checkpoint(t, f.vocabulary)
-			session := backendtest.Open(t, device, model, devices.Options{Positions: 3})
-			agreesWithTheCPU(t, capture.NewDecoder(session, capture.Captured, f.vocabulary), model, backendtest.Prompt(1), 2)
+			session := backendtest.Open(t, device, model, devices.Options{Positions: 4, Taps: true})
+			graph, err := session.Capture()
+			testkit.Must(t, err)
+			defer graph.Close()
+			holdToFloat64(t, session, model, backendtest.Prompt(3), 0.03)
 
 			used, err := strconv.ParseInt(session.(devices.Annotator).Annotations()["trace_bytes"], 10, 64)
 			testkit.Must(t, err)
 			const layers = 40
 			if t.Logf("one layer and the head take %d bytes of trace", used); layers*used > traceRegion(models.Config{Layers: layers}) {
 				t.Errorf("%d layers might not fit in their trace region", layers)
+			}
+		})
+	}
+}
+
+// Every position before the last holds real keys and values, so that each of attention's sums counts.
+func TestSimulatorHoldsAttentionToFloat64FarIntoTheCache(t *testing.T) {
+	for size, lengths := range map[int][]int{32: {300}, 64: {300}, 128: {33, 257, 1056, 4096}, 256: {300}} {
+		t.Run(strconv.Itoa(size), func(t *testing.T) {
+			f := family{"qwen3", "Qwen3ForCausalLM", 1, 64, 32, 4, 1, size, 128, true, map[string]any{"max_position_embeddings": 4096}}
+			device, model := slowDevice(t), f.checkpoint(t, f.vocabulary)
+			session := backendtest.Open(t, device, model, devices.Options{Positions: slices.Max(lengths), Taps: true})
+			for _, length := range lengths {
+				holdToFloat64(t, session, model, backendtest.Prompt(length), 0.05)
 			}
 		})
 	}

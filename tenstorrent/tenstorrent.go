@@ -5,6 +5,7 @@ package tenstorrent
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"time"
 
@@ -16,6 +17,12 @@ import (
 // testedTTNN is the version that the simulator tests pass on.
 const testedTTNN = "0.75.0"
 
+// ttnn will not open one Blackhole of a board with several unless it is told the mesh. A P150's is that of one chip.
+const (
+	meshVariable = "TT_MESH_GRAPH_DESC_PATH"
+	oneChipMesh  = "tt_metal/fabric/mesh_graph_descriptors/p150_mesh_graph_descriptor.textproto"
+)
+
 // A chip is a card or a simulator: what there is to run on, before any software is considered.
 type chip struct {
 	info     devices.Info
@@ -23,6 +30,8 @@ type chip struct {
 	defaults []string      // variables for the worker, which the user's own override
 	settings []string      // variables for the worker, which override the user's
 	patience time.Duration // the watchdog's, unless the user sets it
+
+	oneOfSeveral bool // a Blackhole that shares its board
 }
 
 type device struct {
@@ -54,13 +63,16 @@ func open(root string, index int) (devices.Device, error) {
 	if found.patience, err = readPatience(found.patience); err != nil {
 		return nil, err
 	}
-	python, version, err := findPython()
+	has, err := findPython()
 	if err != nil {
 		return nil, err
 	}
 	found.info.Name = devices.Name{Kind: "tenstorrent", Index: index}
-	found.info.Driver = "ttnn " + version + found.info.Driver
-	return &device{chip: found, python: python, ttnn: version, root: root}, nil
+	found.info.Driver = "ttnn " + has.TTNN + found.info.Driver
+	if found.oneOfSeveral {
+		found.settings = append(found.settings, meshVariable+"="+filepath.Join(has.Root, oneChipMesh))
+	}
+	return &device{chip: found, python: has.path, ttnn: has.TTNN, root: root}, nil
 }
 
 func findChip(root string, index int) (chip, error) {

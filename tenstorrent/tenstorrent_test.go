@@ -59,6 +59,40 @@ func TestASimulatorIsMarkedAndSetUp(t *testing.T) {
 	}
 }
 
+func addCompiler(script string) func(*testing.T, rig) {
+	return func(t *testing.T, r rig) {
+		testkit.Write(t, filepath.Join(r.packages, "ttnn/tt_metal/sfpi-version"), "sfpi_version='7.67.0'\n")
+		compiler := filepath.Join(r.packages, "ttnn/runtime/sfpi/compiler/bin/riscv-tt-elf-g++")
+		testkit.Must(t, os.Chmod(testkit.Write(t, compiler, "#!/bin/sh\n"+script), 0o755))
+	}
+}
+
+func TestTheWantedCompilerIsAccepted(t *testing.T) {
+	r := newRig(t, "")
+	addCompiler("echo 'riscv-tt-elf-g++ (tenstorrent/sfpi:7.67.0[761]) 15.1.0'")(t, r)
+	r.device(t, 0)
+}
+
+func TestOnlyAPythonWithAWheelIsToldToInstallTTNN(t *testing.T) {
+	for version, want := range map[string]string{
+		"3.10": "run py -m pip install", "3.11": "under Python 3.10 or 3.12", "3.12": "run py -m pip install", "3.13": "no wheel for its Python 3.13",
+	} {
+		testkit.WantError(t, installed{path: "py", Python: version}.check(), problem.ExitRefused, want)
+	}
+}
+
+func TestOneChipOfAP300IsGivenItsMesh(t *testing.T) {
+	r := newRig(t, "")
+	r.addCard(t, "2", "0000:ff:00.0", "0xb140", "p300c")
+	t.Setenv(meshVariable, "for-both-chips")
+	for index, want := range map[int]string{0: "for-both-chips", 2: filepath.Join(r.packages, "ttnn", oneChipMesh)} {
+		backendtest.Open(t, r.device(t, index), testkit.Model(t, "seeded:tiny"), devices.Options{Positions: 8})
+		if got := r.note(t, "opened").Env[meshVariable]; got != want {
+			t.Errorf("card %d gets the mesh %q, want %q", index, got, want)
+		}
+	}
+}
+
 func TestWhatIsMissingIsNamedWithItsRemedy(t *testing.T) {
 	remove := func(path string) func(*testing.T, rig) {
 		return func(t *testing.T, r rig) {
@@ -81,7 +115,7 @@ func TestWhatIsMissingIsNamedWithItsRemedy(t *testing.T) {
 		"an old chip":      {func(t *testing.T, r rig) { r.addCard(t, "2", "0000:ff:00.0", "0xfaca", "e150") }, 2, []string{"0xfaca", "Blackhole"}},
 		"no python":        {set(pythonVariable, "no-such-python"), 0, []string{"no-such-python", "--python"}},
 		"not python":       {set(pythonVariable, "true"), 0, []string{"does not run as Python", "--python"}},
-		"no ttnn":          {remove("ttnn"), 0, []string{"python3 -m pip install ttnn==0.75.0", pythonVariable}},
+		"no ttnn":          {remove("ttnn"), 0, []string{"has no ttnn", "pip install ttnn==0.75.0", pythonVariable}},
 		"no numpy":         {remove("numpy"), 0, []string{"no NumPy", "pip install"}},
 		"slow dispatch":    {set("TT_METAL_SLOW_DISPATCH_MODE", "1"), 0, []string{"unset TT_METAL_SLOW_DISPATCH_MODE"}},
 		"no simulator":     {set(simulatorVariable, "/no/libttsim.so"), 0, []string{"/no/libttsim.so", "github.com/tenstorrent/ttsim"}},
@@ -96,6 +130,10 @@ func TestWhatIsMissingIsNamedWithItsRemedy(t *testing.T) {
 			}
 			testkit.Write(t, filepath.Join(r.packages, "ttnn/tt_metal/sfpi-version"), "sfpi_version='7.67.0'\n")
 		}, 0, []string{"SFPI 7.67.0", "/opt/tenstorrent/sfpi"}},
+		"another compiler": {
+			addCompiler("echo 'riscv-tt-elf-g++ (tenstorrent/sfpi:7.25.0[252]) 15.1.0'"), 0, []string{"needs SFPI 7.67.0", "has 7.25.0"},
+		},
+		"a broken compiler": {addCompiler("echo 'libisl.so.23: cannot open' >&2; exit 127"), 0, []string{"does not run", "libisl.so.23"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "")

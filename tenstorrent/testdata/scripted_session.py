@@ -53,12 +53,15 @@ class Session:
         (NOTES / "opened").write_text(json.dumps({"env": dict(os.environ), "scratch": os.getcwd()}))
         return channel.Reply({"architecture": "scripted"})
 
-    def load(self, name: str, kind: str, width: int, payload: bytes) -> None:
+    def load(self, name: str, kind: str, rows: int, width: int, first: int, payload: bytes) -> None:
         begin("load")
-        (NOTES / name).write_bytes(payload)
+        (NOTES / f"{name}.{first}").write_bytes(payload)
 
     def build(self, **shape: Any) -> None:
         begin("build")
+
+    def check_ties(self) -> None:
+        pass
 
     def prefill(self, prompt: list[int]) -> None:
         begin("prefill")

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from importlib import metadata, util
 from pathlib import Path
 
@@ -16,18 +18,34 @@ def version(package: str) -> str:
         return "(unknown version)"  # a source build on PYTHONPATH
 
 
-def missing_sfpi() -> str:
-    """Returns the version of the kernel compiler that ttnn's wheel wants, unless one is where ttnn looks."""
+def runtime_root() -> Path | None:
     spec = util.find_spec("ttnn")
     if spec is None or spec.origin is None:
-        return ""
-    root = Path(os.environ.get("TT_METAL_RUNTIME_ROOT") or Path(spec.origin).parent)
-    wanted = root / "tt_metal/sfpi-version"
-    if not wanted.is_file() or (root / "runtime/sfpi").is_dir() or Path("/opt/tenstorrent/sfpi").is_dir():
-        return ""
-    match = re.search(r"sfpi_version='(.+)'", wanted.read_text())
-    return match[1] if match else ""
+        return None
+    return Path(os.environ.get("TT_METAL_RUNTIME_ROOT") or Path(spec.origin).parent)
+
+
+def sfpi(root: Path) -> dict[str, str]:
+    """Returns the version of the kernel compiler that ttnn wants, and the one that it will find."""
+    pin = root / "tt_metal/sfpi-version"
+    wanted = re.search(r"sfpi_version='(.+)'", pin.read_text()) if pin.is_file() else None
+    found = {"wanted": wanted[1] if wanted else ""}
+    for folder in (root / "runtime/sfpi", Path("/opt/tenstorrent/sfpi")):  # in ttnn's order
+        compiler = folder / "compiler/bin/riscv-tt-elf-g++"
+        if compiler.is_file():
+            said = subprocess.run([compiler, "--version"], capture_output=True, text=True, check=False)
+            has = re.search(r"sfpi:([\w.-]+)", said.stdout)
+            return {**found, "folder": str(folder), "version": has[1] if has else "", "complaint": said.stderr}
+    return found
 
 
 if __name__ == "__main__":
-    print(json.dumps({"ttnn": version("ttnn"), "numpy": version("numpy"), "missing_sfpi": missing_sfpi()}))
+    root = runtime_root()
+    facts = {
+        "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "ttnn": version("ttnn"),
+        "numpy": version("numpy"),
+        "root": str(root or ""),
+        "sfpi": sfpi(root) if root else {},
+    }
+    print(json.dumps(facts))

@@ -8,55 +8,54 @@ import ttnn
 from .channel import Reply
 from .network import Network, Outputs
 from .shape import Shape
-from .state import History, Inputs
-from .tensors import TILE, fill, read, upload, widen
+from .state import Block, History, Inputs
+from .tensors import TILE, fill, read, upload
 from .ties import check_lowest_id_wins
 from .tracing import Trace
+from .weights import Weights
 
 
 class Session:
     def __init__(self) -> None:
         self.replays = 0
-        self._weights: dict[str, ttnn.Tensor] = {}
         self._leaked: list[ttnn.Tensor] = []
         self._trace: Trace | None = None
         self._trace_is_sound = True
 
     def open(self, trace_region: int) -> Reply:
         self._device = ttnn.open_device(device_id=0, trace_region_size=trace_region)  # the only one that is visible
+        self._weights = Weights(self._device)
         return Reply({"architecture": self._device.arch().name.lower()})
 
-    def load(self, name: str, kind: str, width: int, payload: bytes) -> None:
-        rows = widen(payload).reshape(-1, width)
-        if kind == "table":
-            self._weights[name] = upload(self._device, rows, ttnn.bfloat16, ttnn.ROW_MAJOR_LAYOUT)
-        else:  # a checkpoint's matrix has a row for each output, and ttnn.linear wants a column
-            values = rows.T if kind == "matrix" else rows.reshape(1, 1, 1, width)
-            self._weights[name] = upload(self._device, values, ttnn.bfloat16, ttnn.TILE_LAYOUT)
+    def load(self, **part: Any) -> None:
+        self._weights.receive(**part)
 
     def build(self, **shape: Any) -> None:
-        """Allocates the rest, and runs one step, so that no kernel is left to compile on the clock or in a trace."""
+        """Allocates the rest, and launches everything, so that no kernel compiles on the clock or in a trace."""
+        self._weights.finish()
         self._network = Network(self._device, Shape(**shape), self._weights)
-        self._inputs, self._spare_inputs = Inputs(self._device), Inputs(self._device)
+        self._inputs, self._spare_inputs, self._block = Inputs(self._device), Inputs(self._device), Block(self._device)
         self._history = History(self._device, self._network.shape)
+        self._read_block()
         self.step()
+
+    def check_ties(self) -> None:
         check_lowest_id_wins(self._device, self._spare_inputs, self._outputs.logits)
         self._history.clear()
 
     def prefill(self, prompt: list[int]) -> None:
-        """Reads the prompt a token at a time. If there is a trace it replays that, since launches would allocate."""
+        """Reads all but the last token in blocks, then steps. With a trace it replays, since launches allocate."""
         trace = self._trace if self._trace_is_sound else None
         if not trace:
             self._allow_allocation()
-        for position, token in enumerate(prompt):
-            self._inputs.feed(token, position)
-            self._history.clear()
-            if trace:
-                self._outputs = trace.replay()
-            elif position == len(prompt) - 1:
-                self.step()
-            else:
-                self._network.layers(self._inputs, {})
+        read_block = trace.replay_block if trace else self._read_block
+        *earlier, last = prompt
+        for start in range(0, len(earlier), TILE):
+            self._block.feed(earlier[start : start + TILE], start)
+            read_block()
+        self._inputs.feed(last, len(earlier))
+        self._history.clear()
+        self._outputs = trace.replay() if trace else self._queue_step(self._inputs)
         ttnn.synchronize_device(self._device)
 
     def step(self) -> None:
@@ -65,7 +64,7 @@ class Session:
 
     def forward(self) -> None:
         self._allow_allocation()
-        self._outputs = self._network.forward(self._inputs)
+        self._outputs = self._queue_forward(self._inputs)
 
     def feed(self, token: int, position: int) -> None:
         self._inputs.feed(token, position)
@@ -76,7 +75,8 @@ class Session:
         if frozen:
             spare.feed(read(inputs.token)[0], read(inputs.cache_position)[0])
             inputs = inputs.with_frozen(frozen, spare)
-        self._trace, self._trace_is_sound = Trace(self._device, lambda: self._queue_step(inputs)), not frozen
+        self._trace = Trace(self._device, lambda: self._queue_step(inputs), self._read_block)
+        self._trace_is_sound = not frozen
 
     def replay(self) -> None:
         assert self._trace
@@ -92,7 +92,8 @@ class Session:
         return Reply({"tokens": tokens, "finite": finite})
 
     def logits(self, unrounded: bool = False) -> Reply:
-        return Reply(payload=read(self._outputs.unrounded if unrounded else self._outputs.logits).tobytes())
+        row = read(self._outputs.unrounded if unrounded else self._outputs.logits)
+        return Reply(payload=row[: self._network.shape.vocabulary].tobytes())
 
     def tap(self, name: str) -> Reply:
         return Reply(payload=read(self._outputs.taps[name]).tobytes())
@@ -112,16 +113,25 @@ class Session:
         self._leaked.append(upload(self._device, tiles, ttnn.bfloat16, ttnn.TILE_LAYOUT))
 
     def poison(self) -> None:
-        fill(self._network.values[0], np.nan)
+        fill(self._network.attention.values[0], np.nan)
 
     def close(self) -> None:
         self.release()
         ttnn.close_device(self._device)
 
-    def _queue_step(self, reads: Inputs) -> Outputs:
+    def _read_block(self) -> None:
+        self._network.read_block(self._block)
+
+    def _queue_forward(self, reads: Inputs) -> Outputs:
+        """The host's pick has no use for the note. It is made all the same, so that no arm does less than another."""
         outputs = self._network.forward(reads)
+        self._history.note(outputs.finite)
+        return outputs
+
+    def _queue_step(self, reads: Inputs) -> Outputs:
+        outputs = self._queue_forward(reads)
         self._inputs.advance(outputs.logits)
-        self._history.append(self._inputs.token, outputs.unrounded)
+        self._history.append(self._inputs.token)
         return outputs
 
     def _allow_allocation(self) -> None:

@@ -11,6 +11,9 @@ class Shape:
     head_size: int
     norm_eps: float
     qk_norm: bool
-    positions: int  # a whole number of tiles
+    hidden: int
+    vocabulary: int
+    positions: int  # a whole number of attention's chunks
+    head_groups: int  # the head is padded to so many equal groups of tiles
     round_head: bool
     taps: bool

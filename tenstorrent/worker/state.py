@@ -6,7 +6,7 @@ import numpy as np
 import ttnn
 
 from .shape import Shape
-from .tensors import fill, read, upload
+from .tensors import TILE, fill, read, upload
 
 
 class Inputs:
@@ -35,6 +35,23 @@ class Inputs:
         return mixed
 
 
+class Block:
+    """One tile of a prompt. As with Inputs, a trace holds these addresses."""
+
+    def __init__(self, device: ttnn.MeshDevice) -> None:
+        self.tokens = upload(device, np.zeros((1, TILE)), ttnn.uint32, ttnn.ROW_MAJOR_LAYOUT)
+        self.positions = upload(device, np.zeros((1, TILE)), ttnn.uint32, ttnn.ROW_MAJOR_LAYOUT)
+        self.start = upload(device, [0], ttnn.int32, ttnn.ROW_MAJOR_LAYOUT)
+        self.page = upload(device, [[0]], ttnn.int32, ttnn.ROW_MAJOR_LAYOUT)
+
+    def feed(self, tokens: list[int], start: int) -> None:
+        """Pads a short block. Decoding overwrites each padded position of the cache before it reads it."""
+        fill(self.tokens, tokens + [0] * (TILE - len(tokens)))
+        fill(self.positions, range(start, start + TILE))
+        fill(self.start, start)
+        fill(self.page, start // TILE)
+
+
 class History:
     """The tokens picked so far, kept on the device so that no step has to report to the host."""
 
@@ -47,10 +64,11 @@ class History:
         fill(self.count, 0)
         fill(self.finite, 1)
 
-    def append(self, token: ttnn.Tensor, tiled_logits: ttnn.Tensor) -> None:
+    def append(self, token: ttnn.Tensor) -> None:
         ttnn.copy(ttnn.scatter(self.tokens, -1, self.count, token), self.tokens)
         ttnn.plus_one(self.count)
-        finite = ttnn.min(ttnn.isfinite(tiled_logits), dim=-1, keepdim=True)
+
+    def note(self, finite: ttnn.Tensor) -> None:
         ttnn.mul(self.finite, finite, output_tensor=self.finite)
 
     def read(self) -> tuple[list[int], bool]:

@@ -22,8 +22,8 @@ def upload(device: ttnn.MeshDevice, values: Any, dtype: ttnn.DataType, layout: t
     return ttnn.to_device(on_host(values, dtype, layout), device, memory_config=ttnn.DRAM_MEMORY_CONFIG)
 
 
-def fill(tensor: ttnn.Tensor, value: float) -> None:
-    """Queues a write of value to every element."""
+def fill(tensor: ttnn.Tensor, value: Any) -> None:
+    """Queues a write of one value to every element, or of a row of them."""
     ttnn.copy_host_to_device_tensor(on_host(np.full(tuple(tensor.shape), value), tensor.dtype, tensor.layout), tensor)
 
 
@@ -33,3 +33,14 @@ def read(tensor: ttnn.Tensor) -> Any:
     if host.dtype == ttnn.bfloat16:
         host = ttnn.to_dtype(host, ttnn.float32)
     return host.to_numpy().ravel()
+
+
+def arithmetic(device: ttnn.MeshDevice) -> Any:
+    """The most exact settings. Without packer_l1_acc a product loses a little at each block of its sum: 4% in all."""
+    return ttnn.init_device_compute_kernel_config(
+        device.arch(),
+        math_fidelity=ttnn.MathFidelity.HiFi4,
+        math_approx_mode=False,
+        fp32_dest_acc_en=True,
+        packer_l1_acc=True,
+    )
