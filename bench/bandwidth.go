@@ -33,7 +33,7 @@ func (p *Plan) bytesPerToken(arm *plannedArm) int64 {
 		// Step 1 attends to the prompt and one token, and the last to all but the token that it picks.
 		positions += float64(len(prompt.IDs)) + float64(workload.MaxTokens)/2
 	}
-	return arm.model.Config.BytesPerStep(positions/float64(len(request.Prompts)), meter.CacheValueBytes())
+	return arm.model.BytesPerStep(positions/float64(len(request.Prompts)), meter.CacheValueBytes())
 }
 
 // probeBefore measures the device's bandwidth ahead of its first leg in every other triple, since a shared

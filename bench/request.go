@@ -22,7 +22,7 @@ func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Re
 		Concurrency: workload.Concurrency, Memory: workload.Memory, Timed: workload.Timed, Warmup: workload.Warmup,
 	}
 	if arm.isBuiltIn() {
-		request.Model = cmp.Or(arm.model.Dir, arm.Model) // the leg must not ask the Hub again, and find another revision
+		request.Model = cmp.Or(arm.model.Path(), arm.Model) // the leg must not ask the Hub again, and find another revision
 	}
 	for i := range workload.Prompts {
 		request.MaxTokens = max(request.MaxTokens, workload.TokensFor(i))

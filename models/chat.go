@@ -75,6 +75,9 @@ func (m *Model) chatTemplate() (template chatTemplate, err error) {
 	if m.Seeded() {
 		return template, nil
 	}
+	if m.gguf != nil {
+		return m.ggufTemplate()
+	}
 	var config struct {
 		Template namedTemplates `json:"chat_template"`
 		BOS      specialToken   `json:"bos_token"`

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,8 @@ import (
 const (
 	configName     = "config.json"
 	maxConfigBytes = 1 << 20
+	otherEngine    = "choose another checkpoint, or run this one through its own engine as a command arm"
+	recurrentLayer = "linear_attention"
 )
 
 // configFile is config.json, with the keys of both transformers 4 and 5.
@@ -54,6 +57,15 @@ type configFile struct {
 	NormalizeRouting bool  `json:"norm_topk_prob,omitempty"`
 	SparseStep       int   `json:"decoder_sparse_step,omitempty"`
 	DenseLayers      []int `json:"mlp_only_layers,omitempty"`
+	SharedMLP        int   `json:"shared_expert_intermediate_size,omitempty"`
+
+	OutputGate        *bool `json:"attn_output_gate,omitempty"`
+	AttentionInterval int   `json:"full_attention_interval,omitempty"`
+	KeyHeads          int   `json:"linear_num_key_heads,omitempty"`
+	KeySize           int   `json:"linear_key_head_dim,omitempty"`
+	ValueHeads        int   `json:"linear_num_value_heads,omitempty"`
+	ValueSize         int   `json:"linear_value_head_dim,omitempty"`
+	Taps              int   `json:"linear_conv_kernel_dim,omitempty"`
 }
 
 type ropeFile struct {
@@ -75,7 +87,7 @@ func readConfig(path string) (Config, error) {
 	config, err := parseConfig(data)
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
-		return Config{}, fmt.Errorf("%s: %w; choose another checkpoint, or run this one through its own engine as a command arm", path, err)
+		return Config{}, fmt.Errorf("%s: %w; %s", path, err, otherEngine)
 	case err != nil:
 		return Config{}, problem.BadInput("%s: %w; correct the file or fetch it again", path, err)
 	}
@@ -87,9 +99,8 @@ func parseConfig(data []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	defaults := name.traits()
-	file := configFile{Context: defaults.Context, Window: &defaults.Window, NormEps: 1e-6, RopeTheta: 1e4, Activation: "silu"}
-	if err := textfile.DecodeJSON(data, &file); err != nil {
+	file, err := decodeConfig(name, data)
+	if err != nil {
 		return Config{}, err
 	}
 	if option := file.unimplemented(); option != "" {
@@ -97,6 +108,25 @@ func parseConfig(data []byte) (Config, error) {
 	}
 	config := file.config()
 	return config, config.validate()
+}
+
+// decodeConfig fills in the family's defaults, and takes the language model's keys from text_config if they are there.
+func decodeConfig(name Family, data []byte) (*configFile, error) {
+	var outer struct {
+		Text          json.RawMessage `json:"text_config"`
+		Architectures []string        `json:"architectures"`
+		TiedHead      bool            `json:"tie_word_embeddings"`
+	}
+	if err := textfile.DecodeJSON(data, &outer); err != nil {
+		return nil, err
+	}
+	if name.traits().Multimodal && bytes.HasPrefix(outer.Text, []byte("{")) {
+		data = outer.Text
+	}
+	file := &configFile{NormEps: 1e-6, RopeTheta: 1e4, Activation: "silu"}
+	err := cmp.Or(textfile.DecodeJSON([]byte(name.traits().Defaults), file), textfile.DecodeJSON(data, file))
+	file.ModelType, file.Architectures, file.TiedHead = name, outer.Architectures, file.TiedHead || outer.TiedHead
+	return file, err
 }
 
 // parseFamily reads only the keys that rule a model out, since other architectures give the rest other types.
@@ -117,21 +147,24 @@ func parseFamily(data []byte) (Family, error) {
 	case !known:
 		return "", problem.Refused("architecture %q is not implemented (only %s are)", file.ModelType, family.Names())
 	case file.Quantized != nil:
-		return "", problem.Refused("quantization_config (%q) is not implemented: weights must be BF16", file.Quantized.Method)
+		return "", problem.Refused("quantization_config (%q) is not implemented: use BF16, F16 or F32 safetensors, or a GGUF file", file.Quantized.Method)
 	case file.MLXQuantized != nil:
-		return "", problem.Refused("quantization is not implemented: weights must be BF16")
+		return "", problem.Refused("quantization is not implemented: use BF16, F16 or F32 safetensors, or a GGUF file")
 	}
-	return file.ModelType, nil
+	return Family(file.ModelType.traits().Name), nil
 }
 
 func (f *configFile) rope() *ropeFile { return cmp.Or(f.RopeScaling, f.RopeParameters, &ropeFile{}) }
+
+func (f *configFile) rotaryShare() float64 { return cmp.Or(f.rope().RotaryShare, f.RotaryShare, 1) }
 
 func (r *ropeFile) kind() string { return cmp.Or(r.RopeType, r.Type, "default") }
 
 // unimplemented names an option that would change the forward and that we lack, or returns "".
 func (f *configFile) unimplemented() string {
+	traits := f.ModelType.traits()
 	for _, layer := range f.LayerTypes {
-		if layer != "full_attention" && layer != "sliding_attention" {
+		if layer != "full_attention" && layer != "sliding_attention" && (layer != recurrentLayer || !traits.DeltaNet) {
 			return fmt.Sprintf("layer_types %q", layer)
 		}
 	}
@@ -146,8 +179,10 @@ func (f *configFile) unimplemented() string {
 		return fmt.Sprintf("hidden_act %q", f.Activation)
 	case rope.kind() != "default" && rope.kind() != "llama3":
 		return fmt.Sprintf("rope_type %q (rope_scaling)", rope.kind())
-	case cmp.Or(rope.RotaryShare, f.RotaryShare, 1) != 1:
+	case f.rotaryShare() != 1 && !traits.PartialRotary:
 		return "partial_rotary_factor"
+	case f.OutputGate != nil && *f.OutputGate != traits.GatedAttention:
+		return fmt.Sprintf("attn_output_gate %t", *f.OutputGate)
 	case f.SparseStep > 1:
 		return "decoder_sparse_step"
 	case len(f.DenseLayers) > 0:
@@ -162,7 +197,8 @@ func (f *configFile) config() Config {
 		KVHeads: *cmp.Or(f.KVHeads, &f.Heads), Context: f.Context, NormEps: f.NormEps, TiedHead: f.TiedHead,
 		RopeTheta: cmp.Or(f.rope().Theta, cmp.Or(f.RopeParameters, &ropeFile{}).Theta, f.RopeTheta),
 	}
-	c.HeadSize = *cmp.Or(f.HeadSize, new(cmp.Or(c.Family.traits().HeadSize, c.Hidden/max(c.Heads, 1))))
+	c.HeadSize = *cmp.Or(f.HeadSize, new(c.Hidden/max(c.Heads, 1)))
+	c.setRotated(int(float64(c.HeadSize) * f.rotaryShare()))
 	if rope := f.rope(); rope.kind() == "llama3" {
 		c.RopeScaling = &RopeScaling{rope.Factor, rope.LowFreqFactor, rope.HighFreqFactor, rope.OriginalContext}
 	}
@@ -170,8 +206,18 @@ func (f *configFile) config() Config {
 		c.Window = *f.Window
 	}
 	if c.Family.traits().Mixture {
-		c.MLP, c.Experts = f.ExpertMLP, cmp.Or(f.Experts, f.LocalExperts)
+		c.MLP, c.Experts = f.ExpertMLP, cmp.Or(f.LocalExperts, f.Experts)
 		c.ActiveExperts, c.NormalizeRouting = f.ActiveExperts, f.NormalizeRouting
+	}
+	if c.Family.traits().SharedExpert {
+		c.SharedMLP, c.NormalizeRouting = f.SharedMLP, true
+	}
+	if c.Family.traits().DeltaNet {
+		c.DeltaNet = DeltaNet{KeyHeads: f.KeyHeads, KeySize: f.KeySize, ValueHeads: f.ValueHeads, ValueSize: f.ValueSize, Taps: f.Taps}
+		c.setRecurrent(allButEvery(f.AttentionInterval))
+		if f.LayerTypes != nil {
+			c.setRecurrent(func(layer int) bool { return layer < len(f.LayerTypes) && f.LayerTypes[layer] == recurrentLayer })
+		}
 	}
 	return c
 }
@@ -179,13 +225,17 @@ func (f *configFile) config() Config {
 // presetJSON writes a seeded model's config.json, which has neither a window nor RoPE scaling.
 func presetJSON(c Config) ([]byte, error) {
 	file := configFile{
-		ModelType: c.Family, Architectures: c.Family.traits().Architectures[:1], TorchDType: "bfloat16",
+		ModelType: Family(c.Family.traits().TextName()), Architectures: c.Family.traits().Architectures[:1], TorchDType: "bfloat16",
 		Vocabulary: c.Vocabulary, Hidden: c.Hidden, MLP: c.MLP, Layers: c.Layers, Heads: c.Heads, KVHeads: &c.KVHeads,
 		HeadSize: &c.HeadSize, Context: c.Context, NormEps: c.NormEps, TiedHead: c.TiedHead, Activation: "silu",
 		RopeTheta: c.RopeTheta, Experts: c.Experts, ActiveExperts: c.ActiveExperts, NormalizeRouting: c.NormalizeRouting,
 	}
 	if c.Experts > 0 {
-		file.ExpertMLP = c.MLP
+		file.ExpertMLP, file.SharedMLP = c.MLP, c.SharedMLP
+	}
+	if d := c.DeltaNet; c.Family.traits().DeltaNet {
+		file.KeyHeads, file.KeySize, file.ValueHeads, file.ValueSize, file.Taps = d.KeyHeads, d.KeySize, d.ValueHeads, d.ValueSize, d.Taps
+		file.AttentionInterval, file.RotaryShare = presetInterval, float64(c.RotarySize())/float64(c.HeadSize)
 	}
 	data, err := json.MarshalIndent(file, "", "  ")
 	return append(data, '\n'), err

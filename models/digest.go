@@ -9,10 +9,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/capbench/capbench/internal/sys/digest"
+	"github.com/capbench/capbench/models/internal/gguf"
 )
 
 // Digest identifies the model's contents. For a checkpoint it is the SHA-256 of what
-// "sha256sum config.json model*.safetensors" prints, so it reads every weight once.
+// "sha256sum config.json model*.safetensors" prints. For a GGUF file it is that file's own SHA-256, and for a split one,
+// that of what sha256sum prints for its parts. So it reads every weight once.
 func (m *Model) Digest(ctx context.Context) (string, error) {
 	hash := sha256.New()
 	if m.Seeded() {
@@ -29,6 +31,12 @@ func (m *Model) Digest(ctx context.Context) (string, error) {
 	}
 
 	names := append([]string{configName}, m.shards...)
+	if m.gguf != nil {
+		if len(m.gguf.Paths) == 1 {
+			return digest.File(ctx, m.Path())
+		}
+		names = gguf.Parts(filepath.Base(m.Path()))
+	}
 	sums := make([]string, len(names))
 	var group errgroup.Group
 	group.SetLimit(8)

@@ -1,11 +1,15 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"regexp"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/models/internal/gguf"
 	"github.com/capbench/capbench/models/internal/hub"
 )
 
@@ -14,7 +18,7 @@ func download(ctx context.Context, id string, progress hub.Progress) (string, er
 	repo := hub.Open(id, progress)
 	path, err := repo.Fetch(ctx, configName)
 	if errors.Is(err, hub.ErrAbsent) {
-		return "", problem.BadInput("model %q is not a folder, and the Hub has no %s under that id: check the spelling", id, configName)
+		return "", problem.BadInput("model %q is not a folder, and the Hub has no %s under that id: check the spelling, or for GGUF name the file, as in %[1]s/FILE.gguf", id, configName)
 	}
 	if err != nil {
 		return "", err
@@ -27,10 +31,33 @@ func download(ctx context.Context, id string, progress hub.Progress) (string, er
 	if err := downloadWeights(ctx, repo, id, dir); err != nil {
 		return "", err
 	}
-	if _, err := repo.Fetch(ctx, tokenizerName); err != nil && !errors.Is(err, hub.ErrAbsent) && !errors.Is(err, hub.ErrNotCached) {
-		return "", err
+	for _, optional := range []string{tokenizerName, tokenizerConfigName, chatTemplateName} {
+		if _, err := repo.Fetch(ctx, optional); err != nil && !errors.Is(err, hub.ErrAbsent) && !errors.Is(err, hub.ErrNotCached) {
+			return "", err
+		}
 	}
 	return dir, nil
+}
+
+// ggufOnHub matches owner/name/file.gguf. A revision may follow the name or the file, and a colon may part those two.
+var ggufOnHub = regexp.MustCompile(`^(?:hf://)?(\w[\w.-]*/\w[\w.-]*)(@\w[\w.-]*)?[/:]((?:\w[\w.+-]*/)*\w[\w.+-]*\.(?i:gguf))(@.+)?$`)
+
+// downloadGGUF brings every part of a file into the cache, and returns the first one's path.
+func downloadGGUF(ctx context.Context, name string, progress hub.Progress) (first string, err error) {
+	match := ggufOnHub.FindStringSubmatch(name)
+	id, file := match[1]+match[2]+match[4], match[3]
+	if !hub.IsID(id) {
+		return "", problem.BadInput("model %q does not exist, and %q is not a Hugging Face id: correct it", name, id)
+	}
+	repo := hub.Open(id, progress)
+	for _, part := range gguf.Parts(file) {
+		path, err := repo.Fetch(ctx, part)
+		if err != nil {
+			return "", fmt.Errorf("model %q is not a file on this machine; %w", name, err)
+		}
+		first = cmp.Or(first, path)
+	}
+	return first, nil
 }
 
 func downloadWeights(ctx context.Context, repo *hub.Repo, id, dir string) error {
@@ -42,7 +69,7 @@ func downloadWeights(ctx context.Context, repo *hub.Repo, id, dir string) error 
 	case errors.Is(single, hub.ErrNotCached) && err != nil:
 		return single
 	case errors.Is(err, hub.ErrAbsent):
-		return problem.Refused("%s has no %s, and no other weight format is implemented: choose a safetensors checkpoint", id, weightsName)
+		return problem.Refused("%s has no %s, and GGUF is the only other format that is implemented: name the file, as in %[1]s/FILE.gguf", id, weightsName)
 	case err != nil:
 		return err
 	}

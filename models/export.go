@@ -16,7 +16,7 @@ import (
 // the same weights. It replaces no file, and leaves none behind if it fails.
 func (m *Model) Export(ctx context.Context, dir string) error {
 	if !m.Seeded() {
-		return problem.BadInput("%s is a checkpoint already, in %s: export takes a preset such as %s", m.Name, m.Dir, DefaultPreset)
+		return problem.BadInput("%s is a checkpoint already, in %s: export takes a preset such as %s", m.Name, m.Path(), DefaultPreset)
 	}
 	for _, name := range []string{configName, weightsName, indexName} {
 		if path := filepath.Join(dir, name); exists(path) {
@@ -31,7 +31,7 @@ func (m *Model) Export(ctx context.Context, dir string) error {
 		return err
 	}
 	weights := filepath.Join(dir, weightsName)
-	if err := atomicfile.Write(weights, func(w io.Writer) error { return writeWeights(ctx, w, m.Weights.All()) }); err != nil {
+	if err := atomicfile.Write(weights, func(w io.Writer) error { return writeWeights(ctx, w, seededWeights(m.Config).All()) }); err != nil {
 		return err
 	}
 	if err := atomicfile.WriteBytes(filepath.Join(dir, configName), config); err != nil {

@@ -1,5 +1,5 @@
-// Package models opens what the built-in engine runs: a safetensors checkpoint in a folder or on the Hugging Face
-// Hub, or a seeded preset that needs no download.
+// Package models opens what the built-in engine runs: a safetensors checkpoint or a GGUF file, on disk or on the
+// Hugging Face Hub, or a seeded preset that needs no download.
 //
 // An error for bad input matches [io/fs.ErrInvalid]. One for an architecture, format or option that is not
 // implemented matches [errors.ErrUnsupported].
@@ -14,6 +14,7 @@ import (
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/models/internal/gguf"
 	"github.com/capbench/capbench/models/internal/hub"
 	"github.com/capbench/capbench/models/tokenizer"
 )
@@ -21,12 +22,13 @@ import (
 // A Model is a checked configuration with its weights.
 type Model struct {
 	Name    string // as it was given to Open
-	Dir     string // the checkpoint's folder; empty for a seeded preset
+	Dir     string // the folder of the checkpoint or of the GGUF file; empty for a seeded preset
 	Config  Config
 	Weights *Weights
 
 	shards    []string
 	files     []*safetensors.File
+	gguf      *gguf.File // nil unless it is one
 	tokenizer *tokenizer.Tokenizer
 }
 
@@ -36,8 +38,9 @@ type Options struct {
 	Progress func(file string, done, total int64)
 }
 
-// Open opens a folder, a Hugging Face id such as "Qwen/Qwen3-0.6B" with an optional "@revision", or one of
-// [Presets]. A folder wins over an id of the same name. Weights are mapped, not read.
+// Open opens a folder, a GGUF file or any part of a split one, a Hugging Face id such as "Qwen/Qwen3-0.6B", a GGUF
+// file under such an id, as in "owner/name/file.gguf", or one of [Presets]. Either kind of id takes an optional
+// "@revision". What is on disk wins over an id of the same name. Weights are mapped, not read.
 func Open(ctx context.Context, name string, options Options) (*Model, error) {
 	if strings.HasPrefix(strings.ToLower(name), seededPrefix) {
 		return openPreset(name)
@@ -50,12 +53,18 @@ func Open(ctx context.Context, name string, options Options) (*Model, error) {
 			return nil, err
 		}
 		return openFolder(name, dir)
-	case isGGUF(name):
-		return nil, refuseGGUF(name)
+	case err == nil && info.Mode().IsRegular() && (gguf.IsName(name) || gguf.HasMagic(name)):
+		return openGGUF(name, name)
 	case err == nil:
-		return nil, problem.BadInput("model %s is a file: give the folder that holds %s and the weights", name, configName)
-	case !hub.IsID(name):
-		return nil, problem.BadInput("model %q does not exist: give a folder, a Hugging Face id (owner/name) or a preset (%s)",
+		return nil, problem.BadInput("model %s is a file, but not a GGUF one: give the folder that holds %s and the weights", name, configName)
+	case ggufOnHub.MatchString(name):
+		path, err := downloadGGUF(ctx, name, options.Progress)
+		if err != nil {
+			return nil, err
+		}
+		return openGGUF(name, path)
+	case !hub.IsID(name) || gguf.IsName(name):
+		return nil, problem.BadInput("model %q does not exist: give a folder, a GGUF file, a Hugging Face id (owner/name or owner/name/file.gguf) or a preset (%s)",
 			name, strings.Join(Presets(), ", "))
 	}
 	dir, err := download(ctx, name, options.Progress)
@@ -68,8 +77,20 @@ func Open(ctx context.Context, name string, options Options) (*Model, error) {
 // Seeded reports whether the weights come from a hash instead of from training.
 func (m *Model) Seeded() bool { return m.Dir == "" }
 
-// HasTokenizer reports whether the checkpoint came with a tokenizer.json.
+// Path returns what opens this very model again without asking the Hub: its folder, or its first GGUF file. It is
+// empty for a seeded preset.
+func (m *Model) Path() string {
+	if m.gguf != nil {
+		return m.gguf.Paths[0]
+	}
+	return m.Dir
+}
+
+// HasTokenizer reports whether the model came with a tokenizer.json, or is a GGUF file with a vocabulary.
 func (m *Model) HasTokenizer() bool {
+	if m.gguf != nil {
+		return tokenizer.InGGUF(m.gguf)
+	}
 	return !m.Seeded() && exists(filepath.Join(m.Dir, tokenizerName))
 }
 
@@ -101,7 +122,13 @@ func (m *Model) loadTokenizer() (err error) {
 	if m.tokenizer != nil {
 		return nil
 	}
-	if !m.HasTokenizer() {
+	switch {
+	case m.gguf != nil && m.HasTokenizer():
+		m.tokenizer, err = tokenizer.FromGGUF(m.gguf)
+		return err
+	case m.gguf != nil:
+		return problem.BadInput("%s has no vocabulary: give the prompt as ids with --prompt-ids", m.Name)
+	case !m.HasTokenizer():
 		return problem.BadInput("%s has no %s: add one, or give the prompt as ids with --prompt-ids", m.Name, tokenizerName)
 	}
 	m.tokenizer, err = tokenizer.Load(filepath.Join(m.Dir, tokenizerName))
@@ -113,6 +140,9 @@ func (m *Model) Close() error {
 	var errs []error
 	for _, file := range m.files {
 		errs = append(errs, file.Close())
+	}
+	if m.gguf != nil {
+		errs = append(errs, m.gguf.Close())
 	}
 	return errors.Join(errs...)
 }

@@ -88,7 +88,7 @@ func TestAConfigSavedOnWindowsReadsTheSame(t *testing.T) {
 
 func TestWhatIsNotImplementedIsRefusedByName(t *testing.T) {
 	for word, changes := range map[string]keys{
-		"qwen3_5_moe":                    {"model_type": "qwen3_5_moe", "hidden_size": []int{1, 2}},
+		"qwen3_next":                     {"model_type": "qwen3_next", "hidden_size": []int{1, 2}},
 		"LlamaForSequenceClassification": {"architectures": []string{"LlamaForSequenceClassification"}},
 		"attention_bias":                 {"attention_bias": true},
 		"mlp_bias":                       {"mlp_bias": true},
@@ -101,10 +101,6 @@ func TestWhatIsNotImplementedIsRefusedByName(t *testing.T) {
 		"mlp_only_layers":                {"mlp_only_layers": []int{0}},
 	} {
 		testkit.WantError(t, openError(t, checkpoint(t, "llama", changes)), problem.ExitRefused, word)
-	}
-	gguf := testkit.Write(t, filepath.Join(t.TempDir(), "Model.Q4.GGUF"), "GGUF")
-	for _, name := range []string{gguf, filepath.Dir(gguf), "someone/model-GGUF"} {
-		testkit.WantError(t, openError(t, name), problem.ExitRefused, "GGUF")
 	}
 	biased := rewriteWeights(t, checkpoint(t, "llama", nil), func(tensors []safetensors.Tensor) []safetensors.Tensor {
 		return append(tensors, safetensors.Tensor{Name: "model.layers.0.self_attn.q_proj.bias", DType: "BF16", Shape: []int{1}, Data: []byte{0, 0}})
@@ -124,7 +120,7 @@ func TestInconsistentCheckpointsAreBadInput(t *testing.T) {
 		"model.layers.2.input_layernorm.weight":                  {"num_hidden_layers": 3},
 		"has no place":                                           {"num_hidden_layers": 1},
 		"num_key_value_heads (3)":                                {"num_key_value_heads": 3},
-		"hidden_size is 0 or missing":                            {"hidden_size": nil},
+		"hidden_size is 0 or missing":                            {"hidden_size": 0},
 		"num_hidden_layers is 1000000000":                        {"num_hidden_layers": 1_000_000_000},
 		`"vocab_size" cannot be this JSON string`:                {"vocab_size": "many"},
 		"model_type is missing":                                  {"model_type": nil},
@@ -142,7 +138,7 @@ func TestInconsistentCheckpointsAreBadInput(t *testing.T) {
 	testkit.WantError(t, openError(t, "seeded:smal"), problem.ExitBadInput, "did you mean seeded:small?")
 }
 
-func TestWiderWeightsLoadOnlyIfNoBitIsLost(t *testing.T) {
+func TestWiderWeightsBecomeBF16OnlyIfNoBitIsLost(t *testing.T) {
 	widened := func(nudge uint32) string {
 		return rewriteWeights(t, checkpoint(t, "llama", nil), func(tensors []safetensors.Tensor) []safetensors.Tensor {
 			for i, tensor := range tensors {
@@ -162,22 +158,58 @@ func TestWiderWeightsLoadOnlyIfNoBitIsLost(t *testing.T) {
 	if !slices.EqualFunc(narrowed, original, func(a, b *models.Tensor) bool { return a.Name == b.Name && bytes.Equal(a.Data, b.Data) }) {
 		t.Error("the weights changed")
 	}
-	testkit.WantError(t, openError(t, widened(1)), problem.ExitRefused, "F32", "bfloat16")
+	for _, tensor := range testkit.Model(t, widened(1)).Weights.All() {
+		if tensor.Type.String() != "F32" || tensor.Data[0] != 1 {
+			t.Fatalf("%s is %s, and has lost its lowest bit", tensor.Name, tensor.Type)
+		}
+	}
+}
+
+func TestATiedCheckpointMayStoreOnlyItsHead(t *testing.T) {
+	renamed := rewriteWeights(t, checkpoint(t, "qwen3", nil), func(tensors []safetensors.Tensor) []safetensors.Tensor {
+		at := slices.IndexFunc(tensors, func(tensor safetensors.Tensor) bool { return tensor.Name == "model.embed_tokens.weight" })
+		tensors[at].Name = "lm_head.weight"
+		return tensors
+	})
+	got, want := testkit.Model(t, renamed).Weights, testkit.Model(t, checkpoint(t, "qwen3", nil)).Weights
+	if got.Head != got.Embedding || !bytes.Equal(got.Head.Data, want.Head.Data) {
+		t.Error("the head is not the embedding too")
+	}
+}
+
+func TestAbsentKeysHaveTransformersDefaults(t *testing.T) {
+	// Each default shows in the shape that the config calls for, or in the rule that it breaks.
+	for _, c := range []struct{ family, key, words string }{
+		{"llama", "hidden_size", "calls for [131 4096]"},
+		{"llama", "num_key_value_heads", "calls for [64 48]"},
+		{"mistral", "num_key_value_heads", "num_key_value_heads (8)"},
+		{"qwen2", "num_key_value_heads", "num_key_value_heads (32)"},
+		{"qwen3", "head_dim", "calls for [512 48]"},
+		{"qwen3_moe", "num_key_value_heads", "calls for [64 48]"},
+		{"qwen3_moe", "moe_intermediate_size", "calls for [768 48]"},
+	} {
+		testkit.WantError(t, openError(t, checkpoint(t, c.family, keys{c.key: nil})), problem.ExitBadInput, c.words)
+	}
 }
 
 func TestPresetsHaveThePublishedParameterCounts(t *testing.T) {
 	// As the Hub counts them for each model, with a tied head counted once.
 	for name, want := range map[string]int64{
 		"seeded:qwen3-0.6b": 596_049_920, "seeded:qwen3-4b": 4_022_468_096, "seeded:mistral-7b": 7_248_023_552, "seeded:qwen3-30b-a3b": 30_532_122_624,
+		"seeded:qwen2.5-0.5b": 494_032_768, "seeded:qwen2.5-7b": 7_615_616_512,
 	} {
-		if got := testkit.Model(t, name).Weights.Bytes() / bf16.Size; got != want {
+		var got int64
+		for _, tensor := range testkit.Model(t, name).Weights.All() {
+			got += tensor.Bytes() / int64(tensor.Type.Size(1))
+		}
+		if got != want {
 			t.Errorf("%s has %d parameters, want %d", name, got, want)
 		}
 	}
 }
 
 func TestAnExportOpensAsTheSameModel(t *testing.T) {
-	for _, name := range []string{"seeded:tiny", "seeded:tiny-moe"} {
+	for _, name := range []string{"seeded:tiny", "seeded:tiny-moe", "seeded:tiny-qwen2", "seeded:tiny-hybrid", "seeded:tiny-hybrid-moe"} {
 		seeded, dir := testkit.Model(t, name), filepath.Join(t.TempDir(), "new")
 		testkit.Must(t, seeded.Export(t.Context(), dir))
 		exported := testkit.Model(t, dir)

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import save_file
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, normalizers, pre_tokenizers, processors, trainers
 from tokenizers.models import BPE
 
@@ -22,6 +23,7 @@ TESTDATA = ROOT / "testdata"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT_LENGTHS = (5, 29, 250)
 NEW_TOKENS = 24
+LLAMA3_SCALING = {"factor": 8, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
 
 STORY = (
     "The lighthouse keeper wrote down the weather every hour, though nobody had asked to read it for years. "
@@ -86,9 +88,26 @@ def expect_tokens(checkpoint: str, target: Path, source: list[int] | None = None
     model = transformers.AutoModelForCausalLM.from_pretrained(
         checkpoint, dtype=torch.float32, attn_implementation="eager"
     )
-    source = source or random.Random(1).choices(range(model.config.vocab_size), k=max(PROMPT_LENGTHS))
+    expect_tokens_of(model, target, source)
+
+
+def expect_tokens_of(model: Any, target: Path, source: list[int] | None = None) -> None:
+    source = source or random.Random(1).choices(range(model.config.get_text_config().vocab_size), k=max(PROMPT_LENGTHS))
     cases = [greedy(model, source[:length]) for length in PROMPT_LENGTHS]
     write_json(target, {"transformers": transformers.__version__, "cases": cases})
+
+
+def publish(folder: Path, model: Any) -> None:
+    """Lay Qwen3.5 out as it is published: nested, with stacked experts, some true F32, and weights to skip."""
+    tensors = {"model.visual.merger.norm.bias": torch.ones(4), "mtp.norm.weight": torch.ones(4)}
+    for name, weight in model.state_dict().items():
+        exact = name.endswith(("A_log", "linear_attn.norm.weight"))
+        tensors[name.replace("model.", "model.language_model.")] = weight.float() * 1.001 if exact else weight
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    text = json.loads((folder / "config.json").read_text())
+    classes = [name.replace("CausalLM", "ConditionalGeneration") for name in text.pop("architectures")]
+    outer = {"architectures": classes, "model_type": text["model_type"].removesuffix("_text"), "text_config": text}
+    (folder / "config.json").write_text(json.dumps(outer, indent=2) + "\n")
 
 
 def tiny_checkpoint(family: str, shard_size: str = "1GB", **options: object) -> None:
@@ -100,16 +119,29 @@ def tiny_checkpoint(family: str, shard_size: str = "1GB", **options: object) -> 
     )
     # Larger than the usual initialisation, and with uneven norms, so that every weight sways the tokens.
     for name, weight in model.named_parameters():
-        if weight.ndim == 1:
+        if name.endswith("A_log"):
+            weight.data = -4 * torch.rand_like(weight)
+        elif weight.ndim == 1:
             signs = torch.randn_like(weight).sign() if name == "model.norm.weight" else 1
             weight.data = (1 + 0.3 * torch.randn_like(weight)) * signs
         else:
             weight.data = torch.randn_like(weight) * 1.5 / weight.shape[-1] ** 0.5
-    folder = TESTDATA / "checkpoints" / family
+    folder = TESTDATA / "checkpoints" / family.removesuffix("_text")
     shutil.rmtree(folder, ignore_errors=True)
     model.to(torch.bfloat16).save_pretrained(folder, max_shard_size=shard_size)
     (folder / "generation_config.json").unlink()
+    if family.endswith("_text"):
+        publish(folder, model)
     expect_tokens(str(folder), folder / "expected.json")
+
+
+def tiny_hybrids() -> None:
+    keys: dict[str, Any] = {"linear_num_key_heads": 2, "linear_key_head_dim": 16, "head_dim": 32}
+    keys |= {"linear_num_value_heads": 6, "linear_value_head_dim": 8}
+    layers = ["linear_attention", "full_attention", "linear_attention"]
+    tiny_checkpoint("qwen3_5_text", num_hidden_layers=3, layer_types=layers, linear_conv_kernel_dim=3, **keys)
+    keys |= {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+    tiny_checkpoint("qwen3_5_moe_text", full_attention_interval=2, shared_expert_intermediate_size=24, **keys)
 
 
 def trained(tokenizer: Any, alphabet: list[str], special: list[str], limit: int | None = None) -> Any:
@@ -209,11 +241,12 @@ def main() -> None:
         expect_tokens(sys.argv[1], Path(sys.argv[1]) / "expected.json")
         return
 
-    scaling = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
-    tiny_checkpoint("llama", rope_parameters={"rope_type": "llama3", "rope_theta": 500.0, **scaling})
+    tiny_checkpoint("llama", rope_parameters={"rope_type": "llama3", "rope_theta": 500.0, **LLAMA3_SCALING})
     tiny_checkpoint("mistral", shard_size="40KB", sliding_window=300, head_dim=24, num_key_value_heads=1)
     tiny_checkpoint("qwen3", tie_word_embeddings=True, head_dim=32)
     tiny_checkpoint("qwen3_moe", num_experts=6, num_experts_per_tok=3, moe_intermediate_size=24, norm_topk_prob=True)
+    tiny_checkpoint("qwen2", use_sliding_window=False)
+    tiny_hybrids()
 
     tiny_tokenizer("llama3", byte_level(LLAMA3_PATTERN, llama=True))
     tiny_tokenizer("qwen", byte_level(LLAMA3_PATTERN.replace("{1,3}", ""), llama=False))

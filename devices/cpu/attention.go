@@ -36,7 +36,8 @@ func (m *machine) attend(o op.Attend) []phase {
 
 // vector returns one of a token's query, key and value heads, which are numbered in that order.
 func (a *attention) vector(token, head int) []float32 {
-	return row(a.qkv, token*(a.Heads+2*a.KVHeads)+head, a.HeadSize)
+	start := min(head, a.Heads)*a.QueryStride() + max(head-a.Heads, 0)*a.HeadSize
+	return row(a.qkv, token, a.Width())[start:][:a.HeadSize]
 }
 
 func (a *attention) store(w *worker, token int) {
@@ -52,13 +53,19 @@ func (a *attention) store(w *worker, token int) {
 }
 
 func (a *attention) rotate(w *worker, out, x []float32, norm matrix, position int) {
-	if norm.IsSet() {
-		a.machine.rmsNorm(w, out, x, norm, a.Eps)
-		x = out
+	size := a.HeadSize - a.Unrotated
+	angles, half := row(a.rotary, position, size), size/2
+	copy(out, x)
+	if a.Pairs {
+		for i := range half {
+			out[i], out[half+i] = x[2*i], x[2*i+1]
+		}
 	}
-	angles, half := row(a.rotary, position, a.HeadSize), a.HeadSize/2
+	if norm.IsSet() {
+		a.machine.rmsNorm(w, out, out, norm, a.Eps)
+	}
 	for i := range half {
-		cos, sin, first, second := angles[i], angles[half+i], x[i], x[half+i]
+		cos, sin, first, second := angles[i], angles[half+i], out[i], out[half+i]
 		out[i], out[half+i] = first*cos-second*sin, second*cos+first*sin
 	}
 }

@@ -8,5 +8,5 @@ import (
 
 // On the CPU a batch changes no bit of any request.
 func TestBatches(t *testing.T) {
-	backendtest.RunBatches(t, host(t), 0, "seeded:tiny", "seeded:tiny-moe")
+	backendtest.RunBatches(t, host(t), 0, "seeded:tiny", "seeded:tiny-moe", "seeded:tiny-hybrid-moe")
 }

@@ -15,7 +15,7 @@ func BenchmarkDecode(b *testing.B) {
 	const promptTokens, newTokens = 32, 128
 	model, meter := testkit.SmolLM2(b), host(b).(devices.BandwidthMeter)
 	decoder := backendtest.Decoder(b, host(b), model, capture.Captured, promptTokens+newTokens)
-	bytes := float64(model.Config.BytesPerStep(promptTokens+newTokens/2, meter.CacheValueBytes()))
+	bytes := float64(model.BytesPerStep(promptTokens+newTokens/2, meter.CacheValueBytes()))
 	var speeds, shares []float64
 	for b.Loop() {
 		bandwidth, err := meter.ReadBandwidth()

@@ -14,11 +14,12 @@ import (
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/models"
 )
 
 var traits = op.Traits{
-	Ops:      []op.Op{op.Embed{}, op.Project{}, op.Attend{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}, op.Gather{}},
-	Types:    quant.All(),
+	Ops:   []op.Op{op.Embed{}, op.Project{}, op.AddBias{}, op.Attend{}, op.Recur{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}, op.Gather{}},
+	Types: quant.All(), MaxRecur: models.DeltaNet{KeySize: 1024, ValueSize: 1024, Taps: 16},
 	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024, MaxBatchHeadSize: 1024,
 	SweepBytes:       256 << 20,
 	AttentionScratch: func(_, _ int) int64 { return 0 },

@@ -12,6 +12,7 @@ import (
 	"github.com/capbench/capbench/internal/engine/check/backendtest"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
+	"github.com/capbench/capbench/models"
 )
 
 // tolerance allows for float32 sums in another order than PyTorch's.
@@ -38,7 +39,13 @@ func TestPortableKernels(t *testing.T) { backendtest.Run(t, device(t, simd.Porta
 func TestSmolLM2(t *testing.T) { backendtest.RunSmolLM2(t, host(t), tolerance) }
 
 func TestNeitherThreadsNorBatchingChangeABit(t *testing.T) {
-	model, prompt := testkit.Model(t, "seeded:tiny-moe"), backendtest.Prompt(71)
+	for _, name := range []string{"seeded:tiny-moe", testkit.Data(t, "checkpoints", "gguf_qwen35moe")} {
+		changesNoBit(t, testkit.Model(t, name))
+	}
+}
+
+func changesNoBit(t *testing.T, model *models.Model) {
+	prompt := backendtest.Prompt(71)
 	logitsAfter := func(threads, batched int) []float32 {
 		session := backendtest.Open(t, device(t, simd.Best(), threads), model, devices.Options{Positions: len(prompt)})
 		testkit.Must(t, session.Prefill(prompt[:batched]))
@@ -59,7 +66,7 @@ func TestNeitherThreadsNorBatchingChangeABit(t *testing.T) {
 }
 
 func TestSeededTokensAreVariedAndDependOnTheWholePrompt(t *testing.T) {
-	for _, preset := range []string{"seeded:tiny", "seeded:tiny-moe", "seeded:small"} {
+	for _, preset := range []string{"seeded:tiny", "seeded:tiny-moe", "seeded:small", "seeded:tiny-qwen2", "seeded:tiny-hybrid", "seeded:tiny-hybrid-moe"} {
 		decoder := backendtest.Decoder(t, host(t), testkit.Model(t, preset), capture.Default, 100)
 		prompt := backendtest.Prompt(29)
 		first, err := decoder.Generate(prompt, 64, nil)

@@ -10,7 +10,7 @@ import (
 func (m *machine) route(o op.Route) []phase {
 	all, choices := m.floats(o.Logits), mapped.As[op.Choice](m.bytes(o.Choices))
 	return []phase{{o.Batch, func(w *worker, t int) {
-		logits, chosen := row(all, t, o.Experts), row(choices, t, o.Active)
+		logits, chosen := row(all, t, o.Experts+o.Extra)[:o.Experts], row(choices, t, o.Active)
 		highest := logits[op.Best(logits, 0).Token()]
 		scratch := w.scratch(2 * o.Experts)
 		weights, left := scratch[:o.Experts], scratch[o.Experts:]
@@ -35,13 +35,16 @@ func (m *machine) route(o op.Route) []phase {
 }
 
 func (m *machine) mix(o op.Mix) []phase {
-	x, out, width, rows := m.floats(o.In.X), m.floats(o.Out), o.In.Width, o.Downs[0].Rows
+	vectors := o.In
+	vectors.Batch *= o.Active
+	x, phases := m.input(vectors, o.Downs[0])
+	out, rows := m.floats(o.Out), o.Downs[0].Rows
 	downs, choices := m.matrices(o.Downs), mapped.As[op.Choice](m.bytes(o.Choices))
-	return []phase{m.overRows(rows, o.Downs[0].RowBytes(), o.In.Batch, func(w *worker, first, end int) {
+	return append(phases, m.overRows(rows, o.Downs[0].RowBytes(), o.In.Batch, func(w *worker, first, end int) {
 		for i, choice := range choices[:o.In.Batch*o.Active] {
-			m.multiplyAdd(w, row(out, i/o.Active, rows)[first:], 0, downs[choice.Expert].rows(first, end), row(x, i, width))
+			m.multiplyAdd(w, row(out, i/o.Active, rows)[first:], 0, downs[choice.Expert].rows(first, end), x.vector(i))
 		}
-	})}
+	}))
 }
 
 func sum(values []float32) (total float32) {

@@ -1,38 +1,9 @@
 package cpu
 
 import (
-	"math"
-
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
-
-// input returns what a matrix must be multiplied by, and the phases that put it there.
-func (m *machine) input(in op.Input) ([]float32, []phase) {
-	x := m.floats(in.X)[:in.Batch*in.Width]
-	if !in.Norm.IsSet() {
-		return x, nil
-	}
-	if len(m.normed) < len(x) {
-		m.normed = make([]float32, len(x))
-	}
-	normed, norm := m.normed[:len(x)], m.matrix(in.Norm)
-	return normed, []phase{{in.Batch, func(w *worker, t int) {
-		m.rmsNorm(w, row(normed, t, in.Width), row(x, t, in.Width), norm, in.Eps)
-	}}}
-}
-
-// rmsNorm may work in place.
-func (m *machine) rmsNorm(w *worker, out, x []float32, norm matrix, eps float32) {
-	scratch := w.scratch(1 + len(x))
-	squares, gains := scratch[:1], scratch[1:]
-	norm.Type.Decode(gains, norm.data)
-	m.kernels.Dots(squares, x, x)
-	scale := float32(1 / math.Sqrt(float64(squares[0]/float32(len(x))+eps)))
-	for i, value := range x {
-		out[i] = value * scale * gains[i]
-	}
-}
 
 // overRows shares out a matrix's rows. One token streams them, so long runs are best. A batch reads them many
 // times, so they must stay in a core's own cache. Either way the last tasks are short, and all cores end together.
@@ -51,7 +22,7 @@ func (m *machine) overRows(rows, rowBytes, batch int, run func(w *worker, first,
 }
 
 func (m *machine) project(o op.Project) []phase {
-	x, phases := m.input(o.In)
+	x, phases := m.input(o.In, o.Weights...)
 	out, matrices, rows := m.floats(o.Out), m.matrices(o.Weights), op.TotalRows(o.Weights)
 	return append(phases, m.overRows(rows, o.Weights[0].RowBytes(), o.In.Batch, func(w *worker, first, end int) {
 		start := 0
@@ -59,7 +30,7 @@ func (m *machine) project(o op.Project) []phase {
 			if from, to := max(first, start), min(end, start+weights.Rows); from < to {
 				part := weights.rows(from-start, to-start)
 				if o.In.Norm.IsSet() {
-					m.multiply(out[from:], rows, part, x)
+					m.multiply(w, out[from:], rows, part, x)
 				} else {
 					m.multiplyAdd(w, out[from:], rows, part, x)
 				}
@@ -69,25 +40,36 @@ func (m *machine) project(o op.Project) []phase {
 	}))
 }
 
+func (m *machine) addBias(o op.AddBias) []phase {
+	x, biases := m.floats(o.X), [][]float32{m.floats(o.Biases[0]), m.floats(o.Biases[1]), m.floats(o.Biases[2])}
+	width := len(biases[0]) + len(biases[1]) + len(biases[2])
+	return []phase{{o.Batch, func(_ *worker, t int) {
+		rest := row(x, t, width)
+		for _, bias := range biases {
+			for i, value := range bias {
+				rest[i] += value
+			}
+			rest = rest[len(bias):]
+		}
+	}}}
+}
+
 func (m *machine) gate(o op.Gate) []phase {
-	x, phases := m.input(o.In)
-	out, width, rows := m.floats(o.Out), o.In.Width, o.Gates[0].Rows
+	x, phases := m.input(o.In, o.Gates[0], o.Ups[0])
+	out, rows := m.floats(o.Out), o.Gates[0].Rows
 	gates, ups := m.matrices(o.Gates), m.matrices(o.Ups)
 	choices := mapped.As[op.Choice](m.bytes(o.Choices))
 
-	activate := func(w *worker, out, x []float32, choice op.Choice, first, end int) {
-		count, batch := end-first, len(x)/width
+	activate := func(w *worker, out []float32, x operand, choice op.Choice, first, end int) {
+		count, batch := end-first, x.count()
 		scratch := w.scratch(3 * batch * count)
-		gate, up, decay := row(scratch, 0, batch*count), row(scratch, 1, batch*count), row(scratch, 2, batch*count)
-		m.multiply(gate, count, gates[choice.Expert].rows(first, end), x)
-		m.multiply(up, count, ups[choice.Expert].rows(first, end), x)
-		for i, value := range gate {
-			decay[i] = -value
-		}
-		m.kernels.Exp(decay)
+		gate, up, spare := row(scratch, 0, batch*count), row(scratch, 1, batch*count), row(scratch, 2, batch*count)
+		m.multiply(w, gate, count, gates[choice.Expert].rows(first, end), x)
+		m.multiply(w, up, count, ups[choice.Expert].rows(first, end), x)
+		m.silu(gate, spare)
 		for t := range batch {
 			for r, i := first, t*count; r < end; r, i = r+1, i+1 {
-				out[t*rows+r] = gate[i] / (1 + decay[i]) * up[i] * choice.Weight
+				out[t*rows+r] = gate[i] * up[i] * choice.Weight
 			}
 		}
 	}
@@ -97,7 +79,7 @@ func (m *machine) gate(o op.Gate) []phase {
 			return
 		}
 		for i, choice := range choices[:o.In.Batch*o.Active] {
-			activate(w, row(out, i, rows), row(x, i/o.Active, width), choice, first, end)
+			activate(w, row(out, i, rows), x.vector(i/o.Active), choice, first, end)
 		}
 	}))
 }

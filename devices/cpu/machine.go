@@ -24,7 +24,8 @@ type machine struct {
 	pool    *pool
 	blocks  [][]byte
 	owned   [][]byte
-	normed  []float32 // the input of the operation that is running, after its norm
+	normed  []float32      // the input of the operation that is running, after its norm
+	rounded []simd.Rounded // the same, for quantised weights
 }
 
 func newMachine(kernels simd.Kernels, threads int) *machine {
@@ -92,6 +93,10 @@ func (m *machine) Compile(ops []op.Op) (op.Program, error) {
 			compiled.ops[i] = m.embed(o)
 		case op.Project:
 			compiled.ops[i] = m.project(o)
+		case op.AddBias:
+			compiled.ops[i] = m.addBias(o)
+		case op.Recur:
+			compiled.ops[i] = m.recur(o)
 		case op.Attend:
 			compiled.ops[i] = m.attend(o)
 		case op.Route:

@@ -14,7 +14,7 @@ type phase struct {
 }
 
 // A worker is one thread's private memory.
-type worker struct{ memory []float32 }
+type worker struct{ memory, widened []float32 }
 
 // scratch returns size values, with whatever the last task left in them.
 func (w *worker) scratch(size int) []float32 {

@@ -16,13 +16,13 @@ func (m *machine) embed(o op.Embed) []phase {
 }
 
 func (m *machine) head(o op.Head) []phase {
-	x, phases := m.input(o.In)
+	x, phases := m.input(o.In, o.Weights)
 	weights, logits, unrounded := m.matrix(o.Weights), m.floats(o.Logits), m.floats(o.Unrounded)
 	candidates, rows := mapped.As[op.Candidate](m.bytes(o.Candidates)), o.Weights.Rows
 	blocks := ceilDiv(rows, traits.CandidateRows)
-	return append(phases, phase{blocks, func(_ *worker, task int) {
+	return append(phases, phase{blocks, func(w *worker, task int) {
 		first, end := task*traits.CandidateRows, min((task+1)*traits.CandidateRows, rows)
-		m.multiply(logits[first:], rows, weights.rows(first, end), x)
+		m.multiply(w, logits[first:], rows, weights.rows(first, end), x)
 		for t := range o.In.Batch {
 			block := row(logits, t, rows)[first:end]
 			if o.Unrounded.IsSet() {

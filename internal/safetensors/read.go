@@ -8,13 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/bits"
-	"os"
 	"slices"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/internal/sys/textfile"
 )
 
@@ -48,26 +45,16 @@ type entry struct {
 // A File is a memory-mapped safetensors file. Its tensors are read-only and valid until Close.
 type File struct {
 	Tensors []Tensor // in the order of their data
-	mapping []byte
+	mapping mapped.File
 }
 
 // Open maps the file at path and checks that its header describes exactly its contents.
 func Open(path string) (*File, error) {
-	file, err := os.Open(path)
+	mapping, err := mapped.Open(path)
 	if err != nil {
 		return nil, textfile.Unreadable(path, err)
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, textfile.Unreadable(path, err)
-	}
-	opened := &File{}
-	if info.Size() > 0 {
-		if opened.mapping, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED); err != nil {
-			return nil, textfile.Unreadable(path, err)
-		}
-	}
+	opened := &File{mapping: mapping}
 	if opened.Tensors, err = parse(opened.mapping); err != nil {
 		_ = opened.Close()
 		return nil, problem.BadInput("%s: %w; download or copy it again", path, err)
@@ -77,12 +64,8 @@ func Open(path string) (*File, error) {
 
 // Close unmaps the file.
 func (f *File) Close() error {
-	mapping := f.mapping
-	f.mapping, f.Tensors = nil, nil
-	if mapping == nil {
-		return nil
-	}
-	return unix.Munmap(mapping)
+	f.Tensors = nil
+	return f.mapping.Close()
 }
 
 func parse(file []byte) ([]Tensor, error) {
@@ -165,13 +148,4 @@ func (e entry) check() error {
 		return fmt.Errorf("its shape and type need %d bytes, but it has %d", size, held)
 	}
 	return nil
-}
-
-// Unload drops the whole pages of a tensor's data from resident memory. They come back from the file when read.
-func Unload(data []byte) {
-	page := os.Getpagesize()
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(data))) % uintptr(page))
-	if size := (len(data) - skip) / page * page; size > 0 {
-		_ = unix.Madvise(data[skip:][:size], unix.MADV_DONTNEED) // only advice
-	}
 }

@@ -61,15 +61,23 @@ func newBPE(data json.RawMessage) (*bpe, error) {
 		}
 	}
 	for rank, rule := range file.Merges {
-		left, hasLeft := b.vocabulary[rule[0]]
-		right, hasRight := b.vocabulary[rule[1]]
-		result, hasResult := b.vocabulary[rule[0]+rule[1]]
-		if !hasLeft || !hasRight || !hasResult {
+		if !b.addMerge(rule[0], rule[1], int32(rank)) {
 			return nil, fmt.Errorf("merge %d, %q, uses a piece that is not in the vocabulary", rank, rule)
 		}
-		b.merges[[2]int32{left, right}] = merge{int32(rank), result}
 	}
 	return b, nil
+}
+
+// addMerge reports whether the vocabulary has both pieces and what they spell together, and only then adds the rule.
+func (b *bpe) addMerge(leftPiece, rightPiece string, rank int32) bool {
+	left, hasLeft := b.vocabulary[leftPiece]
+	right, hasRight := b.vocabulary[rightPiece]
+	result, hasResult := b.vocabulary[leftPiece+rightPiece]
+	if !hasLeft || !hasRight || !hasResult {
+		return false
+	}
+	b.merges[[2]int32{left, right}] = merge{rank, result}
+	return true
 }
 
 // checkBPE refuses other models before their vocabularies, which have other shapes, can fail to decode.

@@ -1,5 +1,6 @@
 // Package tokenizer reads Hugging Face's tokenizer.json for byte-level and byte-fallback BPE, and gives the ids
-// that Hugging Face's own library gives. A component that is not implemented is refused by name.
+// that Hugging Face's own library gives. It reads the same two kinds from GGUF. A component that is not implemented
+// is refused by name.
 package tokenizer
 
 import (

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -67,5 +68,5 @@ func (s *session) Leak(size int64) error {
 }
 
 func (s *session) Poison() error {
-	return s.machine.Write(s.states[0].values, bytes.Repeat([]byte{0xff}, op.Word)) // NaN in either cache format
+	return s.machine.Write(cmp.Or(s.states[0].values, s.states[0].running), bytes.Repeat([]byte{0xff}, op.Word)) // NaN in every format of state
 }

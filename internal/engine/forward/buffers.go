@@ -21,6 +21,7 @@ type buffers struct {
 	routing    op.Span
 	choices    op.Span
 	gated      op.Span
+	shared     op.Span
 	logits     op.Span
 	unrounded  op.Span
 	candidates op.Span
@@ -40,42 +41,51 @@ const alone = 0
 func newBuffers(c models.Config, options devices.Options, traits op.Traits, slots int) *buffers {
 	b := &buffers{slots: max(slots, 1), bucket: devices.Bucket(slots), states: make([]layerState, c.Layers)}
 	b.batch = max(min(traits.Batch(c.HeadSize), options.Positions), b.bucket)
-	add := func(span *op.Span, count, elementSize int) {
-		*span = op.Span{Block: op.Unplaced, Offset: b.size, Size: int64(count) * int64(elementSize)}
-		b.size += op.Align(span.Size)
-		b.all = append(b.all, span)
-	}
-	queries, qkv, gated := c.Heads*c.HeadSize, (c.Heads+2*c.KVHeads)*c.HeadSize, max(c.ActiveExperts, 1)*c.MLP
+	recur, logits := op.Recur{DeltaNet: c.DeltaNet}, c.Experts+min(c.SharedMLP, 1)
+	attended, qkv, gated := max(c.Heads*c.HeadSize, recur.Values()), max(c.QKVSize(), recur.Width()), max(c.ActiveExperts, 1)*c.MLP
 
-	add(&b.state, b.slots, op.StateSize)
-	add(&b.history, b.slots*options.Positions, op.Word)
-	add(&b.inputs, b.bucket+b.batch, op.Word)
-	add(&b.rotary, options.Positions*c.HeadSize, op.Word)
-	add(&b.residual, b.batch*c.Hidden, op.Word)
-	add(&b.qkv, b.batch*qkv, op.Word)
-	add(&b.attended, b.batch*queries, op.Word)
-	add(&b.scratch, b.bucket, int(traits.AttentionScratch(c.Heads, c.HeadSize)))
-	add(&b.gated, b.batch*gated, op.Word)
-	add(&b.logits, b.bucket*c.Vocabulary, op.Word)
-	add(&b.candidates, b.bucket*((c.Vocabulary+traits.CandidateRows-1)/traits.CandidateRows), op.CandidateSize)
+	b.add(&b.state, b.slots, op.StateSize)
+	b.add(&b.history, b.slots*options.Positions, op.Word)
+	b.add(&b.inputs, b.bucket+b.batch, op.Word)
+	b.add(&b.rotary, options.Positions*c.RotarySize(), op.Word)
+	b.add(&b.residual, b.batch*c.Hidden, op.Word)
+	b.add(&b.qkv, b.batch*qkv, op.Word)
+	b.add(&b.attended, b.batch*attended, op.Word)
+	b.add(&b.scratch, b.bucket, int(traits.AttentionScratch(c.Heads, c.HeadSize)))
+	b.add(&b.gated, b.batch*gated, op.Word)
+	b.add(&b.logits, b.bucket*c.Vocabulary, op.Word)
+	b.add(&b.candidates, b.bucket*((c.Vocabulary+traits.CandidateRows-1)/traits.CandidateRows), op.CandidateSize)
 	if slots != alone {
-		add(&b.rowSlots, b.bucket, op.Word)
+		b.add(&b.rowSlots, b.bucket, op.Word)
 	}
 	if c.Experts > 0 {
-		add(&b.routing, b.batch*c.Experts, op.Word)
-		add(&b.choices, b.batch*c.ActiveExperts, op.ChoiceSize)
+		b.add(&b.routing, b.batch*logits, op.Word)
+		b.add(&b.choices, b.batch*c.ActiveExperts, op.ChoiceSize)
+	}
+	if c.SharedMLP > 0 {
+		b.add(&b.shared, b.batch*c.SharedMLP, op.Word)
 	}
 	if options.RoundHead {
-		add(&b.unrounded, b.bucket*c.Vocabulary, op.Word)
+		b.add(&b.unrounded, b.bucket*c.Vocabulary, op.Word)
 	}
 	if options.Taps {
-		add(&b.taps, c.Hidden+c.Layers*(qkv+queries+c.Experts+gated+2*c.Hidden), op.Word)
+		b.add(&b.taps, c.Hidden+c.Layers*(qkv+attended+logits+c.SharedMLP+gated+3*c.Hidden), op.Word)
 	}
 	for layer := range c.Layers {
-		add(&b.states[layer].keys, b.slots*c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
-		add(&b.states[layer].values, b.slots*c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
+		if c.IsRecurrent(layer) {
+			b.add(&b.states[layer].running, b.slots*recur.ValueHeads*recur.HeadState(), op.Word)
+			continue
+		}
+		b.add(&b.states[layer].keys, b.slots*c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
+		b.add(&b.states[layer].values, b.slots*c.KVHeads*options.Positions*c.HeadSize, traits.CacheElement)
 	}
 	return b
+}
+
+func (b *buffers) add(span *op.Span, count, elementSize int) {
+	*span = op.Span{Block: op.Unplaced, Offset: b.size, Size: int64(count) * int64(elementSize)}
+	b.size += op.Align(span.Size)
+	b.all = append(b.all, span)
 }
 
 func (b *buffers) allocate(machine op.Machine) error {

@@ -80,6 +80,11 @@ type Traits struct {
 	// SweepBytes is a size of which the caches can hold only a small part.
 	SweepBytes int64
 
+	// MaxRecur is the largest [Recur]'s KeySize, ValueSize and Taps.
+	MaxRecur models.DeltaNet
+	// Planes says that operations want quantised matrices in planes, which Load sees to: see [quant.Type.Planes].
+	Planes bool
+
 	// AttentionScratch returns the size of [Attend.Scratch], for each request in a step.
 	AttentionScratch func(heads, headSize int) int64
 }

@@ -12,6 +12,7 @@ func Name(o Op) string { return reflect.TypeOf(o).Name() }
 
 func (Embed) isOp()   {}
 func (Project) isOp() {}
+func (AddBias) isOp() {}
 func (Attend) isOp()  {}
 func (Route) isOp()   {}
 func (Gate) isOp()    {}
@@ -24,12 +25,20 @@ func (Sweep) isOp()   {}
 // Word is the size of a float32 or an int32.
 const Word = 4
 
-// An Input is what a matrix is multiplied by: X, after an RMS norm if Norm is set.
+// An Input is what a matrix is multiplied by: X, after an RMS norm if Norm is set, and after the Damper if that is.
 type Input struct {
 	X            Span
 	Norm         Matrix
 	Eps          float32
+	Damper       Damper
 	Width, Batch int
+}
+
+// A Damper multiplies each value of an input by the sigmoid of a logit. Value i of token t has the one at
+// t×Stride + i/Run×RunStride + i%Run, so that with a Run of 1 and no RunStride, all of a token's values share one.
+type Damper struct {
+	Logits                 Span
+	Stride, Run, RunStride int
 }
 
 // Embed looks up the row of Table for each of Tokens.
@@ -47,6 +56,13 @@ type Project struct {
 	Out     Span
 }
 
+// AddBias adds float32 vectors, side by side, to each row of X.
+type AddBias struct {
+	X      Span
+	Biases [3]Span
+	Batch  int
+}
+
 // Attend normalises and rotates the queries and keys in QKV, stores keys and values in the cache, and attends
 // from each token to all of its request's up to it. A row of padding gets zeros.
 type Attend struct {
@@ -60,7 +76,22 @@ type Attend struct {
 	Eps                float32
 
 	Heads, KVHeads, HeadSize, Positions, Batch int
+
+	Unrotated int  // how many values at the end of each head are not rotated
+	Pairs     bool // in QKV, the values that rotate together are neighbours; the cache has them half a head apart either way
+	Gated     bool // in QKV, each query head is followed by as many other values
 }
+
+// QueryStride returns the distance in QKV from one query head to the next.
+func (a Attend) QueryStride() int {
+	if a.Gated {
+		return 2 * a.HeadSize
+	}
+	return a.HeadSize
+}
+
+// Width returns the number of values in a row of QKV.
+func (a Attend) Width() int { return a.Heads*a.QueryStride() + 2*a.KVHeads*a.HeadSize }
 
 // A Choice is one expert that a token uses.
 type Choice struct {
@@ -77,6 +108,7 @@ type Route struct {
 	Logits, Choices        Span
 	Experts, Active, Batch int
 	Normalize              bool
+	Extra                  int // values in each row of Logits after the experts'
 }
 
 // Gate computes silu(Gates·x) × (Ups·x), after a norm. Without Choices there is one matrix of each. With them there is one for

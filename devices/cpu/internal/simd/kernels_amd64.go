@@ -20,4 +20,79 @@ func exponentials(values *float32, count int)
 //go:noescape
 func unionOfStreams(out *[8]uint32, streams *byte, stride int, size int)
 
+//go:noescape
+func roundRuns(dst *byte, x *float32, count int)
+
+//go:noescape
+func widenHalves(dst *float32, src *byte, count int)
+
+//go:noescape
+func correctRows(rows *float32, decay *float32, key *float32, width int, changes *float32, count int)
+
+//go:noescape
+func streamsQ80(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ80(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ40(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ40(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ41(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ41(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ50(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ50(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ51(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ51(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsIQ4NL(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsIQ4NL(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ4K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ4K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ5K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ5K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsQ6K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsQ6K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsIQ4XS(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsIQ4XS(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func streamsIQ3S(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
+//go:noescape
+func inputsIQ3S(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+
 func pause()

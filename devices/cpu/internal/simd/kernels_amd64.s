@@ -436,6 +436,8081 @@ line_test:
 	VZEROUPPER
 	RET
 
+// func roundRuns(dst *byte, x *float32, count int)
+// Requires: AVX, AVX2
+TEXT ·roundRuns(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ count+16(FP), DX
+	JMP  run_test
+
+run:
+	VMOVDQU    constant0<>+0(SB), Y0
+	VMOVUPS    (CX), Y1
+	VPAND      constant1<>+0(SB), Y1, Y2
+	VPMAXSD    Y2, Y0, Y0
+	VMOVUPS    32(CX), Y2
+	VPAND      constant1<>+0(SB), Y2, Y3
+	VPMAXSD    Y3, Y0, Y0
+	VMOVUPS    64(CX), Y3
+	VPAND      constant1<>+0(SB), Y3, Y4
+	VPMAXSD    Y4, Y0, Y0
+	VMOVUPS    96(CX), Y4
+	VPAND      constant1<>+0(SB), Y4, Y5
+	VPMAXSD    Y5, Y0, Y0
+	VPERM2I128 $0x01, Y0, Y0, Y5
+	VPMAXSD    Y5, Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y5
+	VPMAXSD    Y5, Y0, Y0
+	VPSHUFD    $0xb1, Y0, Y5
+	VPMAXSD    Y5, Y0, Y0
+	VDIVPS     constant2<>+0(SB), Y0, Y0
+	VMOVDQU    constant3<>+0(SB), Y5
+	VDIVPS     Y0, Y5, Y5
+	VMULPS     Y5, Y1, Y1
+	VCVTPS2DQ  Y1, Y1
+	VMULPS     Y5, Y2, Y2
+	VCVTPS2DQ  Y2, Y2
+	VMULPS     Y5, Y3, Y3
+	VCVTPS2DQ  Y3, Y3
+	VMULPS     Y5, Y4, Y4
+	VCVTPS2DQ  Y4, Y4
+	VPADDD     Y1, Y2, Y5
+	VPADDD     Y3, Y4, Y6
+	VPADDD     Y5, Y6, Y5
+	VPERM2I128 $0x01, Y5, Y5, Y6
+	VPADDD     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VPADDD     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VPADDD     Y6, Y5, Y5
+	VCVTDQ2PS  Y5, Y5
+	VMULPS     Y0, Y5, Y5
+	VSHUFPS    $0x88, Y4, Y3, Y6
+	VSHUFPS    $0x88, Y2, Y1, Y7
+	VPACKSSDW  Y6, Y7, Y6
+	VMOVDQU    constant4<>+0(SB), Y7
+	VPERMD     Y6, Y7, Y6
+	VMOVDQU    Y6, (AX)
+	VSHUFPS    $0xdd, Y4, Y3, Y3
+	VSHUFPS    $0xdd, Y2, Y1, Y1
+	VPACKSSDW  Y3, Y1, Y1
+	VMOVDQU    constant4<>+0(SB), Y2
+	VPERMD     Y1, Y2, Y1
+	VMOVDQU    Y1, 32(AX)
+	VMOVSS     X0, 64(AX)
+	VMULPS     constant5<>+0(SB), Y0, Y0
+	VMOVSS     X0, 68(AX)
+	VMULPS     constant6<>+0(SB), Y5, Y0
+	VMOVSS     X0, 72(AX)
+	ADDQ       $0x00000050, AX
+	ADDQ       $0x00000080, CX
+	SUBQ       $0x00000001, DX
+
+run_test:
+	CMPQ DX, $0x00000001
+	JGE  run
+	VZEROUPPER
+	RET
+
+DATA constant0<>+0(SB)/4, $0x1e3ce508
+DATA constant0<>+4(SB)/4, $0x1e3ce508
+DATA constant0<>+8(SB)/4, $0x1e3ce508
+DATA constant0<>+12(SB)/4, $0x1e3ce508
+DATA constant0<>+16(SB)/4, $0x1e3ce508
+DATA constant0<>+20(SB)/4, $0x1e3ce508
+DATA constant0<>+24(SB)/4, $0x1e3ce508
+DATA constant0<>+28(SB)/4, $0x1e3ce508
+GLOBL constant0<>(SB), RODATA|NOPTR, $32
+
+DATA constant1<>+0(SB)/4, $0x7fffffff
+DATA constant1<>+4(SB)/4, $0x7fffffff
+DATA constant1<>+8(SB)/4, $0x7fffffff
+DATA constant1<>+12(SB)/4, $0x7fffffff
+DATA constant1<>+16(SB)/4, $0x7fffffff
+DATA constant1<>+20(SB)/4, $0x7fffffff
+DATA constant1<>+24(SB)/4, $0x7fffffff
+DATA constant1<>+28(SB)/4, $0x7fffffff
+GLOBL constant1<>(SB), RODATA|NOPTR, $32
+
+DATA constant2<>+0(SB)/4, $0x46fffe00
+DATA constant2<>+4(SB)/4, $0x46fffe00
+DATA constant2<>+8(SB)/4, $0x46fffe00
+DATA constant2<>+12(SB)/4, $0x46fffe00
+DATA constant2<>+16(SB)/4, $0x46fffe00
+DATA constant2<>+20(SB)/4, $0x46fffe00
+DATA constant2<>+24(SB)/4, $0x46fffe00
+DATA constant2<>+28(SB)/4, $0x46fffe00
+GLOBL constant2<>(SB), RODATA|NOPTR, $32
+
+DATA constant3<>+0(SB)/4, $0x3f800000
+DATA constant3<>+4(SB)/4, $0x3f800000
+DATA constant3<>+8(SB)/4, $0x3f800000
+DATA constant3<>+12(SB)/4, $0x3f800000
+DATA constant3<>+16(SB)/4, $0x3f800000
+DATA constant3<>+20(SB)/4, $0x3f800000
+DATA constant3<>+24(SB)/4, $0x3f800000
+DATA constant3<>+28(SB)/4, $0x3f800000
+GLOBL constant3<>(SB), RODATA|NOPTR, $32
+
+DATA constant4<>+0(SB)/4, $0x00000000
+DATA constant4<>+4(SB)/4, $0x00000004
+DATA constant4<>+8(SB)/4, $0x00000001
+DATA constant4<>+12(SB)/4, $0x00000005
+DATA constant4<>+16(SB)/4, $0x00000002
+DATA constant4<>+20(SB)/4, $0x00000006
+DATA constant4<>+24(SB)/4, $0x00000003
+DATA constant4<>+28(SB)/4, $0x00000007
+GLOBL constant4<>(SB), RODATA|NOPTR, $32
+
+DATA constant5<>+0(SB)/4, $0x3b800000
+DATA constant5<>+4(SB)/4, $0x3b800000
+DATA constant5<>+8(SB)/4, $0x3b800000
+DATA constant5<>+12(SB)/4, $0x3b800000
+DATA constant5<>+16(SB)/4, $0x3b800000
+DATA constant5<>+20(SB)/4, $0x3b800000
+DATA constant5<>+24(SB)/4, $0x3b800000
+DATA constant5<>+28(SB)/4, $0x3b800000
+GLOBL constant5<>(SB), RODATA|NOPTR, $32
+
+DATA constant6<>+0(SB)/4, $0x3e000000
+DATA constant6<>+4(SB)/4, $0x3e000000
+DATA constant6<>+8(SB)/4, $0x3e000000
+DATA constant6<>+12(SB)/4, $0x3e000000
+DATA constant6<>+16(SB)/4, $0x3e000000
+DATA constant6<>+20(SB)/4, $0x3e000000
+DATA constant6<>+24(SB)/4, $0x3e000000
+DATA constant6<>+28(SB)/4, $0x3e000000
+GLOBL constant6<>(SB), RODATA|NOPTR, $32
+
+// func widenHalves(dst *float32, src *byte, count int)
+// Requires: AVX, F16C, MMX+
+TEXT ·widenHalves(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ count+16(FP), DX
+	JMP  vector_test
+
+vector:
+	PREFETCHT0 2048(CX)
+	VCVTPH2PS  (CX), Y0
+	VMOVUPS    Y0, (AX)
+	ADDQ       $0x00000010, CX
+	ADDQ       $0x00000020, AX
+	SUBQ       $0x00000008, DX
+
+vector_test:
+	CMPQ DX, $0x00000008
+	JGE  vector
+	VZEROUPPER
+	RET
+
+// func correctRows(rows *float32, decay *float32, key *float32, width int, changes *float32, count int)
+// Requires: AVX, FMA3
+TEXT ·correctRows(SB), NOSPLIT, $0-48
+	MOVQ         rows+0(FP), AX
+	MOVQ         changes+32(FP), CX
+	MOVQ         count+40(FP), DX
+	MOVQ         decay+8(FP), BX
+	VBROADCASTSS (BX), Y0
+	JMP          row_test
+
+row:
+	MOVQ         key+16(FP), BX
+	MOVQ         width+24(FP), SI
+	VBROADCASTSS (CX), Y1
+	JMP          column_test
+
+column:
+	VMULPS      (AX), Y0, Y2
+	VFMADD231PS (BX), Y1, Y2
+	VMOVUPS     Y2, (AX)
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, BX
+	SUBQ        $0x00000008, SI
+
+column_test:
+	CMPQ SI, $0x00000008
+	JGE  column
+	ADDQ $0x00000004, CX
+	SUBQ $0x00000001, DX
+
+row_test:
+	CMPQ DX, $0x00000001
+	JGE  row
+	VZEROUPPER
+	RET
+
+// func streamsQ80(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ80(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0   1024(AX)
+	VMOVDQU      2(AX), Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPSRAW       $0x08, Y6, Y6
+	VPSRAW       $0x08, Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 64(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	PREFETCHT0   1024(DX)
+	VMOVDQU      2(DX), Y4
+	MOVWQZX      (DX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPSRAW       $0x08, Y6, Y6
+	VPSRAW       $0x08, Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 64(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	PREFETCHT0   1024(BX)
+	VMOVDQU      2(BX), Y4
+	MOVWQZX      (BX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPSRAW       $0x08, Y6, Y6
+	VPSRAW       $0x08, Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 64(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	PREFETCHT0   1024(CX)
+	VMOVDQU      2(CX), Y4
+	MOVWQZX      (CX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPSRAW       $0x08, Y6, Y6
+	VPSRAW       $0x08, Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 64(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x00000022, AX
+	ADDQ         $0x00000022, DX
+	ADDQ         $0x00000022, BX
+	ADDQ         $0x00000022, CX
+	ADDQ         $0x00000050, DI
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func inputsQ80(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ80(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VMOVDQU      2(AX), Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPSRAW       $0x08, Y6, Y6
+	VPSRAW       $0x08, Y4, Y4
+	VPMADDWD     (DX), Y6, Y7
+	VPMADDWD     32(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 64(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     (SI), Y6, Y7
+	VPMADDWD     32(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 64(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     (DI), Y6, Y7
+	VPMADDWD     32(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 64(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     (BX), Y6, Y6
+	VPMADDWD     32(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 64(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x00000022, AX
+	ADDQ         $0x00000050, DX
+	ADDQ         $0x00000050, SI
+	ADDQ         $0x00000050, DI
+	ADDQ         $0x00000050, BX
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ40(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ40(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0     1024(AX)
+	VBROADCASTI128 2(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPSUBB         constant7<>+0(SB), Y4, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	PREFETCHT0     1024(DX)
+	VBROADCASTI128 2(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPSUBB         constant7<>+0(SB), Y4, Y4
+	MOVWQZX        (DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	PREFETCHT0     1024(BX)
+	VBROADCASTI128 2(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPSUBB         constant7<>+0(SB), Y4, Y4
+	MOVWQZX        (BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	PREFETCHT0     1024(CX)
+	VBROADCASTI128 2(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPSUBB         constant7<>+0(SB), Y4, Y4
+	MOVWQZX        (CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000012, AX
+	ADDQ           $0x00000012, DX
+	ADDQ           $0x00000012, BX
+	ADDQ           $0x00000012, CX
+	ADDQ           $0x00000050, DI
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant7<>+0(SB)/4, $0x08080808
+DATA constant7<>+4(SB)/4, $0x08080808
+DATA constant7<>+8(SB)/4, $0x08080808
+DATA constant7<>+12(SB)/4, $0x08080808
+DATA constant7<>+16(SB)/4, $0x08080808
+DATA constant7<>+20(SB)/4, $0x08080808
+DATA constant7<>+24(SB)/4, $0x08080808
+DATA constant7<>+28(SB)/4, $0x08080808
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
+
+DATA constant8<>+0(SB)/4, $0x0f0f0f0f
+DATA constant8<>+4(SB)/4, $0x0f0f0f0f
+DATA constant8<>+8(SB)/4, $0x0f0f0f0f
+DATA constant8<>+12(SB)/4, $0x0f0f0f0f
+DATA constant8<>+16(SB)/4, $0x0f0f0f0f
+DATA constant8<>+20(SB)/4, $0x0f0f0f0f
+DATA constant8<>+24(SB)/4, $0x0f0f0f0f
+DATA constant8<>+28(SB)/4, $0x0f0f0f0f
+GLOBL constant8<>(SB), RODATA|NOPTR, $32
+
+DATA constant9<>+0(SB)/4, $0x00000000
+DATA constant9<>+4(SB)/4, $0x00000000
+DATA constant9<>+8(SB)/4, $0x00000000
+DATA constant9<>+12(SB)/4, $0x00000000
+DATA constant9<>+16(SB)/4, $0x00000004
+DATA constant9<>+20(SB)/4, $0x00000004
+DATA constant9<>+24(SB)/4, $0x00000004
+DATA constant9<>+28(SB)/4, $0x00000004
+GLOBL constant9<>(SB), RODATA|NOPTR, $32
+
+DATA constant10<>+0(SB)/4, $0xff00ff00
+DATA constant10<>+4(SB)/4, $0xff00ff00
+DATA constant10<>+8(SB)/4, $0xff00ff00
+DATA constant10<>+12(SB)/4, $0xff00ff00
+DATA constant10<>+16(SB)/4, $0xff00ff00
+DATA constant10<>+20(SB)/4, $0xff00ff00
+DATA constant10<>+24(SB)/4, $0xff00ff00
+DATA constant10<>+28(SB)/4, $0xff00ff00
+GLOBL constant10<>(SB), RODATA|NOPTR, $32
+
+// func inputsQ40(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ40(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VBROADCASTI128 2(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPSUBB         constant7<>+0(SB), Y4, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DX), Y6, Y7
+	VPMADDWD       32(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   68(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       (SI), Y6, Y7
+	VPMADDWD       32(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   68(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       (DI), Y6, Y7
+	VPMADDWD       32(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   68(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       (BX), Y6, Y6
+	VPMADDWD       32(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000012, AX
+	ADDQ           $0x00000050, DX
+	ADDQ           $0x00000050, SI
+	ADDQ           $0x00000050, DI
+	ADDQ           $0x00000050, BX
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ41(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ41(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0     1024(AX)
+	VBROADCASTI128 4(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y0
+	PREFETCHT0     1024(DX)
+	VBROADCASTI128 4(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	MOVWQZX        (DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y1
+	PREFETCHT0     1024(BX)
+	VBROADCASTI128 4(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	MOVWQZX        (BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y2
+	PREFETCHT0     1024(CX)
+	VBROADCASTI128 4(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	MOVWQZX        (CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y3
+	ADDQ           $0x00000014, AX
+	ADDQ           $0x00000014, DX
+	ADDQ           $0x00000014, BX
+	ADDQ           $0x00000014, CX
+	ADDQ           $0x00000050, DI
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant11<>+0(SB)/4, $0x80000000
+DATA constant11<>+4(SB)/4, $0x80000000
+DATA constant11<>+8(SB)/4, $0x80000000
+DATA constant11<>+12(SB)/4, $0x80000000
+DATA constant11<>+16(SB)/4, $0x80000000
+DATA constant11<>+20(SB)/4, $0x80000000
+DATA constant11<>+24(SB)/4, $0x80000000
+DATA constant11<>+28(SB)/4, $0x80000000
+GLOBL constant11<>(SB), RODATA|NOPTR, $32
+
+// func inputsQ41(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ41(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VBROADCASTI128 4(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y5
+	MOVWQZX        2(AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DX), Y7, Y8
+	VPMADDWD       32(DX), Y4, Y9
+	VPADDD         Y8, Y9, Y8
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   68(DX), Y9
+	VMULPS         Y9, Y5, Y9
+	VFMADD231PS    Y8, Y9, Y0
+	VBROADCASTSS   72(DX), Y8
+	VFNMADD231PS   Y8, Y6, Y0
+	VPMADDWD       (SI), Y7, Y8
+	VPMADDWD       32(SI), Y4, Y9
+	VPADDD         Y8, Y9, Y8
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   68(SI), Y9
+	VMULPS         Y9, Y5, Y9
+	VFMADD231PS    Y8, Y9, Y1
+	VBROADCASTSS   72(SI), Y8
+	VFNMADD231PS   Y8, Y6, Y1
+	VPMADDWD       (DI), Y7, Y8
+	VPMADDWD       32(DI), Y4, Y9
+	VPADDD         Y8, Y9, Y8
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   68(DI), Y9
+	VMULPS         Y9, Y5, Y9
+	VFMADD231PS    Y8, Y9, Y2
+	VBROADCASTSS   72(DI), Y8
+	VFNMADD231PS   Y8, Y6, Y2
+	VPMADDWD       (BX), Y7, Y7
+	VPMADDWD       32(BX), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(BX), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTSS   72(BX), Y4
+	VFNMADD231PS   Y4, Y6, Y3
+	ADDQ           $0x00000014, AX
+	ADDQ           $0x00000050, DX
+	ADDQ           $0x00000050, SI
+	ADDQ           $0x00000050, DI
+	ADDQ           $0x00000050, BX
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ50(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ50(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0     1024(AX)
+	VBROADCASTI128 6(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   2(AX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPANDN         constant12<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	PREFETCHT0     1024(DX)
+	VBROADCASTI128 6(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   2(DX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPANDN         constant12<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	PREFETCHT0     1024(BX)
+	VBROADCASTI128 6(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   2(BX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPANDN         constant12<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	PREFETCHT0     1024(CX)
+	VBROADCASTI128 6(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   2(CX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPANDN         constant12<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000016, AX
+	ADDQ           $0x00000016, DX
+	ADDQ           $0x00000016, BX
+	ADDQ           $0x00000016, CX
+	ADDQ           $0x00000050, DI
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant12<>+0(SB)/4, $0xf0f0f0f0
+DATA constant12<>+4(SB)/4, $0xf0f0f0f0
+DATA constant12<>+8(SB)/4, $0xf0f0f0f0
+DATA constant12<>+12(SB)/4, $0xf0f0f0f0
+DATA constant12<>+16(SB)/4, $0xf0f0f0f0
+DATA constant12<>+20(SB)/4, $0xf0f0f0f0
+DATA constant12<>+24(SB)/4, $0xf0f0f0f0
+DATA constant12<>+28(SB)/4, $0xf0f0f0f0
+GLOBL constant12<>(SB), RODATA|NOPTR, $32
+
+DATA constant13<>+0(SB)/4, $0x00000000
+DATA constant13<>+4(SB)/4, $0x00000000
+DATA constant13<>+8(SB)/4, $0x01010101
+DATA constant13<>+12(SB)/4, $0x01010101
+DATA constant13<>+16(SB)/4, $0x02020202
+DATA constant13<>+20(SB)/4, $0x02020202
+DATA constant13<>+24(SB)/4, $0x03030303
+DATA constant13<>+28(SB)/4, $0x03030303
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
+
+DATA constant14<>+0(SB)/4, $0x08040201
+DATA constant14<>+4(SB)/4, $0x80402010
+DATA constant14<>+8(SB)/4, $0x08040201
+DATA constant14<>+12(SB)/4, $0x80402010
+DATA constant14<>+16(SB)/4, $0x08040201
+DATA constant14<>+20(SB)/4, $0x80402010
+DATA constant14<>+24(SB)/4, $0x08040201
+DATA constant14<>+28(SB)/4, $0x80402010
+GLOBL constant14<>(SB), RODATA|NOPTR, $32
+
+// func inputsQ50(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ50(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VBROADCASTI128 6(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   2(AX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPANDN         constant12<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DX), Y6, Y7
+	VPMADDWD       32(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   68(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       (SI), Y6, Y7
+	VPMADDWD       32(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   68(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       (DI), Y6, Y7
+	VPMADDWD       32(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   68(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       (BX), Y6, Y6
+	VPMADDWD       32(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000016, AX
+	ADDQ           $0x00000050, DX
+	ADDQ           $0x00000050, SI
+	ADDQ           $0x00000050, DI
+	ADDQ           $0x00000050, BX
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ51(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ51(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0     1024(AX)
+	VBROADCASTI128 8(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   4(AX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPAND          constant15<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y0
+	PREFETCHT0     1024(DX)
+	VBROADCASTI128 8(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   4(DX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPAND          constant15<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y1
+	PREFETCHT0     1024(BX)
+	VBROADCASTI128 8(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   4(BX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPAND          constant15<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y2
+	PREFETCHT0     1024(CX)
+	VBROADCASTI128 8(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   4(CX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPAND          constant15<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	MOVWQZX        2(CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DI), Y7, Y7
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(DI), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTSS   72(DI), Y4
+	VFNMADD231PS   Y4, Y6, Y3
+	ADDQ           $0x00000018, AX
+	ADDQ           $0x00000018, DX
+	ADDQ           $0x00000018, BX
+	ADDQ           $0x00000018, CX
+	ADDQ           $0x00000050, DI
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant15<>+0(SB)/4, $0x10101010
+DATA constant15<>+4(SB)/4, $0x10101010
+DATA constant15<>+8(SB)/4, $0x10101010
+DATA constant15<>+12(SB)/4, $0x10101010
+DATA constant15<>+16(SB)/4, $0x10101010
+DATA constant15<>+20(SB)/4, $0x10101010
+DATA constant15<>+24(SB)/4, $0x10101010
+DATA constant15<>+28(SB)/4, $0x10101010
+GLOBL constant15<>(SB), RODATA|NOPTR, $32
+
+// func inputsQ51(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ51(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VBROADCASTI128 8(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VPBROADCASTD   4(AX), Y5
+	VPSHUFB        constant13<>+0(SB), Y5, Y5
+	VPAND          constant14<>+0(SB), Y5, Y5
+	VPCMPEQB       constant14<>+0(SB), Y5, Y5
+	VPAND          constant15<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y5
+	MOVWQZX        2(AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y6
+	VXORPS         constant11<>+0(SB), Y6, Y6
+	VPSLLW         $0x08, Y4, Y7
+	VPAND          constant10<>+0(SB), Y4, Y4
+	VPMADDWD       (DX), Y7, Y8
+	VPMADDWD       32(DX), Y4, Y9
+	VPADDD         Y8, Y9, Y8
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   68(DX), Y9
+	VMULPS         Y9, Y5, Y9
+	VFMADD231PS    Y8, Y9, Y0
+	VBROADCASTSS   72(DX), Y8
+	VFNMADD231PS   Y8, Y6, Y0
+	VPMADDWD       (SI), Y7, Y8
+	VPMADDWD       32(SI), Y4, Y9
+	VPADDD         Y8, Y9, Y8
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   68(SI), Y9
+	VMULPS         Y9, Y5, Y9
+	VFMADD231PS    Y8, Y9, Y1
+	VBROADCASTSS   72(SI), Y8
+	VFNMADD231PS   Y8, Y6, Y1
+	VPMADDWD       (DI), Y7, Y8
+	VPMADDWD       32(DI), Y4, Y9
+	VPADDD         Y8, Y9, Y8
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   68(DI), Y9
+	VMULPS         Y9, Y5, Y9
+	VFMADD231PS    Y8, Y9, Y2
+	VBROADCASTSS   72(DI), Y8
+	VFNMADD231PS   Y8, Y6, Y2
+	VPMADDWD       (BX), Y7, Y7
+	VPMADDWD       32(BX), Y4, Y4
+	VPADDD         Y7, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   68(BX), Y7
+	VMULPS         Y7, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTSS   72(BX), Y4
+	VFNMADD231PS   Y4, Y6, Y3
+	ADDQ           $0x00000018, AX
+	ADDQ           $0x00000050, DX
+	ADDQ           $0x00000050, SI
+	ADDQ           $0x00000050, DI
+	ADDQ           $0x00000050, BX
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsIQ4NL(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsIQ4NL(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0     1024(AX)
+	VBROADCASTI128 2(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	PREFETCHT0     1024(DX)
+	VBROADCASTI128 2(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	MOVWQZX        (DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	PREFETCHT0     1024(BX)
+	VBROADCASTI128 2(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	MOVWQZX        (BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	PREFETCHT0     1024(CX)
+	VBROADCASTI128 2(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	MOVWQZX        (CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000012, AX
+	ADDQ           $0x00000012, DX
+	ADDQ           $0x00000012, BX
+	ADDQ           $0x00000012, CX
+	ADDQ           $0x00000050, DI
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant16<>+0(SB)/4, $0xbfad9881
+DATA constant16<>+4(SB)/4, $0xf6eaddcf
+DATA constant16<>+8(SB)/4, $0x26190d01
+DATA constant16<>+12(SB)/4, $0x71594535
+GLOBL constant16<>(SB), RODATA|NOPTR, $16
+
+// func inputsIQ4NL(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsIQ4NL(SB), NOSPLIT, $16-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VBROADCASTI128 2(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DX), Y6, Y7
+	VPMADDWD       32(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   64(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       (SI), Y6, Y7
+	VPMADDWD       32(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   64(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       (DI), Y6, Y7
+	VPMADDWD       32(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   64(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       (BX), Y6, Y6
+	VPMADDWD       32(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000012, AX
+	ADDQ           $0x00000050, DX
+	ADDQ           $0x00000050, SI
+	ADDQ           $0x00000050, DI
+	ADDQ           $0x00000050, BX
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ4K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ4K(SB), NOSPLIT, $272-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+	PREFETCHT0   1152(AX)
+	VPBROADCASTD 4(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 16(SP)
+	VPBROADCASTD 8(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(AX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 48(SP)
+	VMOVDQU      16(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 16(SP), Y5
+	VBROADCASTSS 48(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      16(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 20(SP), Y5
+	VBROADCASTSS 52(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      48(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 24(SP), Y5
+	VBROADCASTSS 56(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      48(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 28(SP), Y5
+	VBROADCASTSS 60(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      80(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 32(SP), Y5
+	VBROADCASTSS 64(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      80(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 36(SP), Y5
+	VBROADCASTSS 68(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      112(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 40(SP), Y5
+	VBROADCASTSS 72(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      112(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 44(SP), Y5
+	VBROADCASTSS 76(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	PREFETCHT0   1152(DX)
+	VPBROADCASTD 4(DX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(DX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (DX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 80(SP)
+	VPBROADCASTD 8(DX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(DX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(DX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 112(SP)
+	VMOVDQU      16(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 80(SP), Y5
+	VBROADCASTSS 112(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      16(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 84(SP), Y5
+	VBROADCASTSS 116(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      48(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 88(SP), Y5
+	VBROADCASTSS 120(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      48(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 92(SP), Y5
+	VBROADCASTSS 124(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      80(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 96(SP), Y5
+	VBROADCASTSS 128(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      80(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 100(SP), Y5
+	VBROADCASTSS 132(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      112(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 104(SP), Y5
+	VBROADCASTSS 136(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      112(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 108(SP), Y5
+	VBROADCASTSS 140(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	PREFETCHT0   1024(BX)
+	PREFETCHT0   1088(BX)
+	PREFETCHT0   1152(BX)
+	VPBROADCASTD 4(BX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(BX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (BX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 144(SP)
+	VPBROADCASTD 8(BX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(BX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(BX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 176(SP)
+	VMOVDQU      16(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 144(SP), Y5
+	VBROADCASTSS 176(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      16(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 148(SP), Y5
+	VBROADCASTSS 180(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      48(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 152(SP), Y5
+	VBROADCASTSS 184(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      48(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 156(SP), Y5
+	VBROADCASTSS 188(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      80(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 160(SP), Y5
+	VBROADCASTSS 192(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      80(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 164(SP), Y5
+	VBROADCASTSS 196(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      112(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 168(SP), Y5
+	VBROADCASTSS 200(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      112(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 172(SP), Y5
+	VBROADCASTSS 204(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1152(CX)
+	VPBROADCASTD 4(CX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(CX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (CX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 208(SP)
+	VPBROADCASTD 8(CX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(CX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(CX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 240(SP)
+	VMOVDQU      16(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 208(SP), Y5
+	VBROADCASTSS 240(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      16(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 212(SP), Y5
+	VBROADCASTSS 244(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      48(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 216(SP), Y5
+	VBROADCASTSS 248(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      48(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 220(SP), Y5
+	VBROADCASTSS 252(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 224(SP), Y5
+	VBROADCASTSS 256(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 228(SP), Y5
+	VBROADCASTSS 260(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 232(SP), Y5
+	VBROADCASTSS 264(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 236(SP), Y5
+	VBROADCASTSS 268(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	ADDQ         $0x00000090, AX
+	ADDQ         $0x00000090, DX
+	ADDQ         $0x00000090, BX
+	ADDQ         $0x00000090, CX
+	ADDQ         $0x00000280, DI
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant17<>+0(SB)/4, $0x00000000
+DATA constant17<>+4(SB)/4, $0x00000008
+DATA constant17<>+8(SB)/4, $0x00000010
+DATA constant17<>+12(SB)/4, $0x00000018
+DATA constant17<>+16(SB)/4, $0x00000002
+DATA constant17<>+20(SB)/4, $0x0000000a
+DATA constant17<>+24(SB)/4, $0x00000012
+DATA constant17<>+28(SB)/4, $0x0000001a
+GLOBL constant17<>(SB), RODATA|NOPTR, $32
+
+DATA constant18<>+0(SB)/4, $0x00000020
+DATA constant18<>+4(SB)/4, $0x00000020
+DATA constant18<>+8(SB)/4, $0x00000020
+DATA constant18<>+12(SB)/4, $0x00000020
+DATA constant18<>+16(SB)/4, $0x00000000
+DATA constant18<>+20(SB)/4, $0x00000008
+DATA constant18<>+24(SB)/4, $0x00000010
+DATA constant18<>+28(SB)/4, $0x00000018
+GLOBL constant18<>(SB), RODATA|NOPTR, $32
+
+DATA constant19<>+0(SB)/4, $0x0000003f
+DATA constant19<>+4(SB)/4, $0x0000003f
+DATA constant19<>+8(SB)/4, $0x0000003f
+DATA constant19<>+12(SB)/4, $0x0000003f
+DATA constant19<>+16(SB)/4, $0x00000030
+DATA constant19<>+20(SB)/4, $0x00000030
+DATA constant19<>+24(SB)/4, $0x00000030
+DATA constant19<>+28(SB)/4, $0x00000030
+GLOBL constant19<>(SB), RODATA|NOPTR, $32
+
+DATA constant20<>+0(SB)/4, $0x0000000f
+DATA constant20<>+4(SB)/4, $0x0000000f
+DATA constant20<>+8(SB)/4, $0x0000000f
+DATA constant20<>+12(SB)/4, $0x0000000f
+DATA constant20<>+16(SB)/4, $0x0000000f
+DATA constant20<>+20(SB)/4, $0x0000000f
+DATA constant20<>+24(SB)/4, $0x0000000f
+DATA constant20<>+28(SB)/4, $0x0000000f
+GLOBL constant20<>(SB), RODATA|NOPTR, $32
+
+DATA constant21<>+0(SB)/4, $0x00000020
+DATA constant21<>+4(SB)/4, $0x00000020
+DATA constant21<>+8(SB)/4, $0x00000020
+DATA constant21<>+12(SB)/4, $0x00000020
+DATA constant21<>+16(SB)/4, $0x00000004
+DATA constant21<>+20(SB)/4, $0x0000000c
+DATA constant21<>+24(SB)/4, $0x00000014
+DATA constant21<>+28(SB)/4, $0x0000001c
+GLOBL constant21<>(SB), RODATA|NOPTR, $32
+
+// func inputsQ4K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ4K(SB), NOSPLIT, $80-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VPBROADCASTD 4(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 16(SP)
+	VPBROADCASTD 8(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(AX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 48(SP)
+	VMOVDQU      16(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 16(SP), Y5
+	VBROADCASTSS 48(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DX), Y7, Y8
+	VPMADDWD     32(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 68(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 72(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     (SI), Y7, Y8
+	VPMADDWD     32(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 68(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 72(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     (DI), Y7, Y8
+	VPMADDWD     32(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 68(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 72(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     (BX), Y7, Y7
+	VPMADDWD     32(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 72(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      16(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 20(SP), Y5
+	VBROADCASTSS 52(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DX), Y7, Y8
+	VPMADDWD     112(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 148(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 152(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     80(SI), Y7, Y8
+	VPMADDWD     112(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 148(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 152(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     80(DI), Y7, Y8
+	VPMADDWD     112(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 148(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 152(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     80(BX), Y7, Y7
+	VPMADDWD     112(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 152(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      48(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 24(SP), Y5
+	VBROADCASTSS 56(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DX), Y7, Y8
+	VPMADDWD     192(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 228(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 232(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     160(SI), Y7, Y8
+	VPMADDWD     192(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 228(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 232(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     160(DI), Y7, Y8
+	VPMADDWD     192(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 228(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 232(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     160(BX), Y7, Y7
+	VPMADDWD     192(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 232(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      48(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 28(SP), Y5
+	VBROADCASTSS 60(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DX), Y7, Y8
+	VPMADDWD     272(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 308(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 312(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     240(SI), Y7, Y8
+	VPMADDWD     272(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 308(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 312(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     240(DI), Y7, Y8
+	VPMADDWD     272(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 308(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 312(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     240(BX), Y7, Y7
+	VPMADDWD     272(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 312(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 32(SP), Y5
+	VBROADCASTSS 64(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DX), Y7, Y8
+	VPMADDWD     352(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 388(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 392(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     320(SI), Y7, Y8
+	VPMADDWD     352(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 388(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 392(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     320(DI), Y7, Y8
+	VPMADDWD     352(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 388(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 392(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     320(BX), Y7, Y7
+	VPMADDWD     352(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 392(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 36(SP), Y5
+	VBROADCASTSS 68(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DX), Y7, Y8
+	VPMADDWD     432(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 468(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 472(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     400(SI), Y7, Y8
+	VPMADDWD     432(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 468(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 472(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     400(DI), Y7, Y8
+	VPMADDWD     432(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 468(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 472(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     400(BX), Y7, Y7
+	VPMADDWD     432(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 472(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 40(SP), Y5
+	VBROADCASTSS 72(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DX), Y7, Y8
+	VPMADDWD     512(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 548(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 552(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     480(SI), Y7, Y8
+	VPMADDWD     512(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 548(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 552(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     480(DI), Y7, Y8
+	VPMADDWD     512(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 548(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 552(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     480(BX), Y7, Y7
+	VPMADDWD     512(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 552(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VBROADCASTSS 44(SP), Y5
+	VBROADCASTSS 76(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DX), Y7, Y8
+	VPMADDWD     592(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 628(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 632(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     560(SI), Y7, Y8
+	VPMADDWD     592(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 628(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 632(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     560(DI), Y7, Y8
+	VPMADDWD     592(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 628(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 632(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     560(BX), Y7, Y7
+	VPMADDWD     592(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 632(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	ADDQ         $0x00000090, AX
+	ADDQ         $0x00000280, DX
+	ADDQ         $0x00000280, SI
+	ADDQ         $0x00000280, DI
+	ADDQ         $0x00000280, BX
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ5K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ5K(SB), NOSPLIT, $272-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+	PREFETCHT0   1152(AX)
+	VPBROADCASTD 4(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 16(SP)
+	VPBROADCASTD 8(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(AX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 48(SP)
+	VMOVDQU      48(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 16(SP), Y5
+	VBROADCASTSS 48(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      48(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 20(SP), Y5
+	VBROADCASTSS 52(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      80(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 24(SP), Y5
+	VBROADCASTSS 56(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      80(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 28(SP), Y5
+	VBROADCASTSS 60(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      112(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 32(SP), Y5
+	VBROADCASTSS 64(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      112(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSRLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 36(SP), Y5
+	VBROADCASTSS 68(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      144(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 40(SP), Y5
+	VBROADCASTSS 72(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	VMOVDQU      144(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSRLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 44(SP), Y5
+	VBROADCASTSS 76(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y0
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	PREFETCHT0   1152(DX)
+	VPBROADCASTD 4(DX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(DX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (DX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 80(SP)
+	VPBROADCASTD 8(DX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(DX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(DX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 112(SP)
+	VMOVDQU      48(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 80(SP), Y5
+	VBROADCASTSS 112(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      48(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSLLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 84(SP), Y5
+	VBROADCASTSS 116(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      80(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 88(SP), Y5
+	VBROADCASTSS 120(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      80(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSLLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 92(SP), Y5
+	VBROADCASTSS 124(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      112(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 96(SP), Y5
+	VBROADCASTSS 128(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      112(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSRLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 100(SP), Y5
+	VBROADCASTSS 132(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      144(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 104(SP), Y5
+	VBROADCASTSS 136(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	VMOVDQU      144(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(DX), Y5
+	VPSRLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 108(SP), Y5
+	VBROADCASTSS 140(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y1
+	PREFETCHT0   1024(BX)
+	PREFETCHT0   1088(BX)
+	PREFETCHT0   1152(BX)
+	VPBROADCASTD 4(BX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(BX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (BX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 144(SP)
+	VPBROADCASTD 8(BX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(BX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(BX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 176(SP)
+	VMOVDQU      48(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 144(SP), Y5
+	VBROADCASTSS 176(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      48(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSLLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 148(SP), Y5
+	VBROADCASTSS 180(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      80(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 152(SP), Y5
+	VBROADCASTSS 184(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      80(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSLLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 156(SP), Y5
+	VBROADCASTSS 188(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      112(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 160(SP), Y5
+	VBROADCASTSS 192(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      112(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSRLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 164(SP), Y5
+	VBROADCASTSS 196(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      144(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 168(SP), Y5
+	VBROADCASTSS 200(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	VMOVDQU      144(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(BX), Y5
+	VPSRLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 172(SP), Y5
+	VBROADCASTSS 204(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y2
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1152(CX)
+	VPBROADCASTD 4(CX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(CX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (CX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 208(SP)
+	VPBROADCASTD 8(CX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(CX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(CX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 240(SP)
+	VMOVDQU      48(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 208(SP), Y5
+	VBROADCASTSS 240(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y7, Y7
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 72(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      48(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSLLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 212(SP), Y5
+	VBROADCASTSS 244(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y7, Y7
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 152(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 216(SP), Y5
+	VBROADCASTSS 248(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y7, Y7
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 232(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSLLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 220(SP), Y5
+	VBROADCASTSS 252(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y7, Y7
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 312(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 224(SP), Y5
+	VBROADCASTSS 256(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y7, Y7
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 392(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSRLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 228(SP), Y5
+	VBROADCASTSS 260(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y7, Y7
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 472(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      144(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 232(SP), Y5
+	VBROADCASTSS 264(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y7, Y7
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 552(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      144(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(CX), Y5
+	VPSRLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 236(SP), Y5
+	VBROADCASTSS 268(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y7, Y7
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 632(DI), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	ADDQ         $0x000000b0, AX
+	ADDQ         $0x000000b0, DX
+	ADDQ         $0x000000b0, BX
+	ADDQ         $0x000000b0, CX
+	ADDQ         $0x00000280, DI
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func inputsQ5K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ5K(SB), NOSPLIT, $80-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VPBROADCASTD 4(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant18<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 16(SP)
+	VPBROADCASTD 8(AX), Y4
+	VPSRLVD      constant17<>+0(SB), Y4, Y4
+	VPBROADCASTD 12(AX), Y5
+	VPSRLVD      constant21<>+0(SB), Y5, Y5
+	VPAND        constant19<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	MOVWQZX      2(AX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 48(SP)
+	VMOVDQU      48(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 16(SP), Y5
+	VBROADCASTSS 48(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DX), Y7, Y8
+	VPMADDWD     32(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 68(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 72(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     (SI), Y7, Y8
+	VPMADDWD     32(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 68(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 72(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     (DI), Y7, Y8
+	VPMADDWD     32(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 68(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 72(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     (BX), Y7, Y7
+	VPMADDWD     32(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 72(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      48(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 20(SP), Y5
+	VBROADCASTSS 52(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DX), Y7, Y8
+	VPMADDWD     112(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 148(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 152(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     80(SI), Y7, Y8
+	VPMADDWD     112(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 148(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 152(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     80(DI), Y7, Y8
+	VPMADDWD     112(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 148(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 152(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     80(BX), Y7, Y7
+	VPMADDWD     112(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 152(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 24(SP), Y5
+	VBROADCASTSS 56(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DX), Y7, Y8
+	VPMADDWD     192(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 228(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 232(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     160(SI), Y7, Y8
+	VPMADDWD     192(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 228(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 232(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     160(DI), Y7, Y8
+	VPMADDWD     192(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 228(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 232(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     160(BX), Y7, Y7
+	VPMADDWD     192(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 232(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      80(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSLLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 28(SP), Y5
+	VBROADCASTSS 60(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DX), Y7, Y8
+	VPMADDWD     272(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 308(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 312(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     240(SI), Y7, Y8
+	VPMADDWD     272(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 308(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 312(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     240(DI), Y7, Y8
+	VPMADDWD     272(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 308(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 312(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     240(BX), Y7, Y7
+	VPMADDWD     272(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 312(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 32(SP), Y5
+	VBROADCASTSS 64(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DX), Y7, Y8
+	VPMADDWD     352(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 388(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 392(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     320(SI), Y7, Y8
+	VPMADDWD     352(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 388(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 392(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     320(DI), Y7, Y8
+	VPMADDWD     352(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 388(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 392(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     320(BX), Y7, Y7
+	VPMADDWD     352(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 392(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      112(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSRLW       $0x01, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 36(SP), Y5
+	VBROADCASTSS 68(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DX), Y7, Y8
+	VPMADDWD     432(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 468(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 472(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     400(SI), Y7, Y8
+	VPMADDWD     432(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 468(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 472(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     400(DI), Y7, Y8
+	VPMADDWD     432(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 468(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 472(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     400(BX), Y7, Y7
+	VPMADDWD     432(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 472(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      144(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 40(SP), Y5
+	VBROADCASTSS 72(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DX), Y7, Y8
+	VPMADDWD     512(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 548(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 552(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     480(SI), Y7, Y8
+	VPMADDWD     512(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 548(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 552(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     480(DI), Y7, Y8
+	VPMADDWD     512(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 548(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 552(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     480(BX), Y7, Y7
+	VPMADDWD     512(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 552(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	VMOVDQU      144(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      16(AX), Y5
+	VPSRLW       $0x03, Y5, Y5
+	VPAND        constant15<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 44(SP), Y5
+	VBROADCASTSS 76(SP), Y6
+	VPSLLW       $0x08, Y4, Y7
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DX), Y7, Y8
+	VPMADDWD     592(DX), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 628(DX), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS 632(DX), Y8
+	VFNMADD231PS Y8, Y6, Y0
+	VPMADDWD     560(SI), Y7, Y8
+	VPMADDWD     592(SI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 628(SI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS 632(SI), Y8
+	VFNMADD231PS Y8, Y6, Y1
+	VPMADDWD     560(DI), Y7, Y8
+	VPMADDWD     592(DI), Y4, Y9
+	VPADDD       Y8, Y9, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 628(DI), Y9
+	VMULPS       Y9, Y5, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS 632(DI), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VPMADDWD     560(BX), Y7, Y7
+	VPMADDWD     592(BX), Y4, Y4
+	VPADDD       Y7, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(BX), Y7
+	VMULPS       Y7, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VBROADCASTSS 632(BX), Y4
+	VFNMADD231PS Y4, Y6, Y3
+	ADDQ         $0x000000b0, AX
+	ADDQ         $0x00000280, DX
+	ADDQ         $0x00000280, SI
+	ADDQ         $0x00000280, DI
+	ADDQ         $0x00000280, BX
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsQ6K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsQ6K(SB), NOSPLIT, $272-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+	PREFETCHT0   1152(AX)
+	PREFETCHT0   1216(AX)
+	MOVWQZX      208(AX), R9
+	VBROADCASTSS (SI)(R9*4), Y4
+	VPMOVSXBD    192(AX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VMOVUPS      Y5, 16(SP)
+	VPMOVSXBD    200(AX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y4
+	VMOVUPS      Y4, 48(SP)
+	VMOVDQU      (AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 20(SP), Y5
+	VBROADCASTSS 16(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      32(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 28(SP), Y5
+	VBROADCASTSS 24(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      (AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 36(SP), Y5
+	VBROADCASTSS 32(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      32(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 44(SP), Y5
+	VBROADCASTSS 40(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      64(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 52(SP), Y5
+	VBROADCASTSS 48(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      96(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 60(SP), Y5
+	VBROADCASTSS 56(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      64(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 68(SP), Y5
+	VBROADCASTSS 64(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVDQU      96(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 76(SP), Y5
+	VBROADCASTSS 72(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	PREFETCHT0   1152(DX)
+	PREFETCHT0   1216(DX)
+	MOVWQZX      208(DX), R9
+	VBROADCASTSS (SI)(R9*4), Y4
+	VPMOVSXBD    192(DX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VMOVUPS      Y5, 80(SP)
+	VPMOVSXBD    200(DX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y4
+	VMOVUPS      Y4, 112(SP)
+	VMOVDQU      (DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(DX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 84(SP), Y5
+	VBROADCASTSS 80(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      32(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(DX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 92(SP), Y5
+	VBROADCASTSS 88(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      (DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(DX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 100(SP), Y5
+	VBROADCASTSS 96(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      32(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(DX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 108(SP), Y5
+	VBROADCASTSS 104(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      64(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(DX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 116(SP), Y5
+	VBROADCASTSS 112(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      96(DX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(DX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 124(SP), Y5
+	VBROADCASTSS 120(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      64(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(DX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 132(SP), Y5
+	VBROADCASTSS 128(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVDQU      96(DX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(DX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 140(SP), Y5
+	VBROADCASTSS 136(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	PREFETCHT0   1024(BX)
+	PREFETCHT0   1088(BX)
+	PREFETCHT0   1152(BX)
+	PREFETCHT0   1216(BX)
+	MOVWQZX      208(BX), R9
+	VBROADCASTSS (SI)(R9*4), Y4
+	VPMOVSXBD    192(BX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VMOVUPS      Y5, 144(SP)
+	VPMOVSXBD    200(BX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y4
+	VMOVUPS      Y4, 176(SP)
+	VMOVDQU      (BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(BX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 148(SP), Y5
+	VBROADCASTSS 144(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      32(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(BX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 156(SP), Y5
+	VBROADCASTSS 152(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      (BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(BX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 164(SP), Y5
+	VBROADCASTSS 160(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      32(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(BX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 172(SP), Y5
+	VBROADCASTSS 168(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      64(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(BX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 180(SP), Y5
+	VBROADCASTSS 176(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      96(BX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(BX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 188(SP), Y5
+	VBROADCASTSS 184(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      64(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(BX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 196(SP), Y5
+	VBROADCASTSS 192(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVDQU      96(BX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(BX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 204(SP), Y5
+	VBROADCASTSS 200(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1152(CX)
+	PREFETCHT0   1216(CX)
+	MOVWQZX      208(CX), R9
+	VBROADCASTSS (SI)(R9*4), Y4
+	VPMOVSXBD    192(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VMOVUPS      Y5, 208(SP)
+	VPMOVSXBD    200(CX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y4
+	VMOVUPS      Y4, 240(SP)
+	VMOVDQU      (CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(CX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 212(SP), Y5
+	VBROADCASTSS 208(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      32(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(CX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 220(SP), Y5
+	VBROADCASTSS 216(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      (CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(CX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 228(SP), Y5
+	VBROADCASTSS 224(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      32(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(CX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 236(SP), Y5
+	VBROADCASTSS 232(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      64(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(CX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 244(SP), Y5
+	VBROADCASTSS 240(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      96(CX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(CX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 252(SP), Y5
+	VBROADCASTSS 248(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      64(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(CX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 260(SP), Y5
+	VBROADCASTSS 256(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      96(CX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(CX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 268(SP), Y5
+	VBROADCASTSS 264(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x000000d2, AX
+	ADDQ         $0x000000d2, DX
+	ADDQ         $0x000000d2, BX
+	ADDQ         $0x000000d2, CX
+	ADDQ         $0x00000280, DI
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant22<>+0(SB)/4, $0x30303030
+DATA constant22<>+4(SB)/4, $0x30303030
+DATA constant22<>+8(SB)/4, $0x30303030
+DATA constant22<>+12(SB)/4, $0x30303030
+DATA constant22<>+16(SB)/4, $0x30303030
+DATA constant22<>+20(SB)/4, $0x30303030
+DATA constant22<>+24(SB)/4, $0x30303030
+DATA constant22<>+28(SB)/4, $0x30303030
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
+
+DATA constant23<>+0(SB)/4, $0x20202020
+DATA constant23<>+4(SB)/4, $0x20202020
+DATA constant23<>+8(SB)/4, $0x20202020
+DATA constant23<>+12(SB)/4, $0x20202020
+DATA constant23<>+16(SB)/4, $0x20202020
+DATA constant23<>+20(SB)/4, $0x20202020
+DATA constant23<>+24(SB)/4, $0x20202020
+DATA constant23<>+28(SB)/4, $0x20202020
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+// func inputsQ6K(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsQ6K(SB), NOSPLIT, $80-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	MOVWQZX      208(AX), R9
+	VBROADCASTSS (CX)(R9*4), Y4
+	VPMOVSXBD    192(AX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VMOVUPS      Y5, 16(SP)
+	VPMOVSXBD    200(AX), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y4
+	VMOVUPS      Y4, 48(SP)
+	VMOVDQU      (AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 20(SP), Y5
+	VBROADCASTSS 16(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DX), Y6, Y7
+	VPMADDWD     32(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 68(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     (SI), Y6, Y7
+	VPMADDWD     32(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 68(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     (DI), Y6, Y7
+	VPMADDWD     32(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 68(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     (BX), Y6, Y6
+	VPMADDWD     32(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      32(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 28(SP), Y5
+	VBROADCASTSS 24(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DX), Y6, Y7
+	VPMADDWD     112(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 148(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     80(SI), Y6, Y7
+	VPMADDWD     112(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 148(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     80(DI), Y6, Y7
+	VPMADDWD     112(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 148(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     80(BX), Y6, Y6
+	VPMADDWD     112(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      (AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 36(SP), Y5
+	VBROADCASTSS 32(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DX), Y6, Y7
+	VPMADDWD     192(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 228(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     160(SI), Y6, Y7
+	VPMADDWD     192(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 228(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     160(DI), Y6, Y7
+	VPMADDWD     192(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 228(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     160(BX), Y6, Y6
+	VPMADDWD     192(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      32(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      128(AX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 44(SP), Y5
+	VBROADCASTSS 40(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DX), Y6, Y7
+	VPMADDWD     272(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 308(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     240(SI), Y6, Y7
+	VPMADDWD     272(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 308(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     240(DI), Y6, Y7
+	VPMADDWD     272(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 308(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     240(BX), Y6, Y6
+	VPMADDWD     272(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      64(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPSLLW       $0x04, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 52(SP), Y5
+	VBROADCASTSS 48(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DX), Y6, Y7
+	VPMADDWD     352(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 388(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     320(SI), Y6, Y7
+	VPMADDWD     352(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 388(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     320(DI), Y6, Y7
+	VPMADDWD     352(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 388(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     320(BX), Y6, Y6
+	VPMADDWD     352(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      96(AX), Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPSLLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 60(SP), Y5
+	VBROADCASTSS 56(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DX), Y6, Y7
+	VPMADDWD     432(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 468(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     400(SI), Y6, Y7
+	VPMADDWD     432(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 468(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     400(DI), Y6, Y7
+	VPMADDWD     432(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 468(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     400(BX), Y6, Y6
+	VPMADDWD     432(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      64(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 68(SP), Y5
+	VBROADCASTSS 64(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DX), Y6, Y7
+	VPMADDWD     512(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 548(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     480(SI), Y6, Y7
+	VPMADDWD     512(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 548(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     480(DI), Y6, Y7
+	VPMADDWD     512(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 548(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     480(BX), Y6, Y6
+	VPMADDWD     512(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VMOVDQU      96(AX), Y4
+	VPSRLW       $0x04, Y4, Y4
+	VPAND        constant8<>+0(SB), Y4, Y4
+	VMOVDQU      160(AX), Y5
+	VPSRLW       $0x02, Y5, Y5
+	VPAND        constant22<>+0(SB), Y5, Y5
+	VPOR         Y4, Y5, Y4
+	VBROADCASTSS 76(SP), Y5
+	VBROADCASTSS 72(SP), Y6
+	VBLENDPS     $0xf0, Y5, Y6, Y5
+	VPSUBB       constant23<>+0(SB), Y4, Y4
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DX), Y6, Y7
+	VPMADDWD     592(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 628(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     560(SI), Y6, Y7
+	VPMADDWD     592(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 628(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     560(DI), Y6, Y7
+	VPMADDWD     592(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 628(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     560(BX), Y6, Y6
+	VPMADDWD     592(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x000000d2, AX
+	ADDQ         $0x00000280, DX
+	ADDQ         $0x00000280, SI
+	ADDQ         $0x00000280, DI
+	ADDQ         $0x00000280, BX
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsIQ4XS(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsIQ4XS(SB), NOSPLIT, $144-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0     1024(AX)
+	PREFETCHT0     1088(AX)
+	PREFETCHT0     1152(AX)
+	VPBROADCASTD   4(AX), Y4
+	VPSRLVD        constant24<>+0(SB), Y4, Y4
+	VPAND          constant20<>+0(SB), Y4, Y4
+	VPBROADCASTD   (AX), Y5
+	VPSRLVD        constant26<>+0(SB), Y5, Y5
+	VPAND          constant25<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VPSUBD         constant27<>+0(SB), Y4, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VCVTDQ2PS      Y4, Y4
+	VMULPS         Y5, Y4, Y4
+	VMOVUPS        Y4, 16(SP)
+	VBROADCASTI128 8(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   16(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 24(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   20(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       80(DI), Y6, Y6
+	VPMADDWD       112(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   144(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 40(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   24(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       160(DI), Y6, Y6
+	VPMADDWD       192(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   224(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 56(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   28(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       240(DI), Y6, Y6
+	VPMADDWD       272(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   304(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 72(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   32(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       320(DI), Y6, Y6
+	VPMADDWD       352(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   384(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 88(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   36(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       400(DI), Y6, Y6
+	VPMADDWD       432(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   464(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 104(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   40(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       480(DI), Y6, Y6
+	VPMADDWD       512(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   544(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTI128 120(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   44(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       560(DI), Y6, Y6
+	VPMADDWD       592(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   624(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y0
+	PREFETCHT0     1024(DX)
+	PREFETCHT0     1088(DX)
+	PREFETCHT0     1152(DX)
+	VPBROADCASTD   4(DX), Y4
+	VPSRLVD        constant24<>+0(SB), Y4, Y4
+	VPAND          constant20<>+0(SB), Y4, Y4
+	VPBROADCASTD   (DX), Y5
+	VPSRLVD        constant26<>+0(SB), Y5, Y5
+	VPAND          constant25<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VPSUBD         constant27<>+0(SB), Y4, Y4
+	MOVWQZX        (DX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VCVTDQ2PS      Y4, Y4
+	VMULPS         Y5, Y4, Y4
+	VMOVUPS        Y4, 48(SP)
+	VBROADCASTI128 8(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   48(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 24(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   52(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       80(DI), Y6, Y6
+	VPMADDWD       112(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   144(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 40(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   56(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       160(DI), Y6, Y6
+	VPMADDWD       192(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   224(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 56(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   60(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       240(DI), Y6, Y6
+	VPMADDWD       272(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   304(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 72(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   64(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       320(DI), Y6, Y6
+	VPMADDWD       352(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   384(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 88(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   68(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       400(DI), Y6, Y6
+	VPMADDWD       432(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   464(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 104(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   72(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       480(DI), Y6, Y6
+	VPMADDWD       512(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   544(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTI128 120(DX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   76(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       560(DI), Y6, Y6
+	VPMADDWD       592(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   624(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y1
+	PREFETCHT0     1024(BX)
+	PREFETCHT0     1088(BX)
+	PREFETCHT0     1152(BX)
+	VPBROADCASTD   4(BX), Y4
+	VPSRLVD        constant24<>+0(SB), Y4, Y4
+	VPAND          constant20<>+0(SB), Y4, Y4
+	VPBROADCASTD   (BX), Y5
+	VPSRLVD        constant26<>+0(SB), Y5, Y5
+	VPAND          constant25<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VPSUBD         constant27<>+0(SB), Y4, Y4
+	MOVWQZX        (BX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VCVTDQ2PS      Y4, Y4
+	VMULPS         Y5, Y4, Y4
+	VMOVUPS        Y4, 80(SP)
+	VBROADCASTI128 8(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   80(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 24(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   84(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       80(DI), Y6, Y6
+	VPMADDWD       112(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   144(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 40(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   88(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       160(DI), Y6, Y6
+	VPMADDWD       192(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   224(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 56(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   92(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       240(DI), Y6, Y6
+	VPMADDWD       272(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   304(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 72(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   96(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       320(DI), Y6, Y6
+	VPMADDWD       352(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   384(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 88(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   100(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       400(DI), Y6, Y6
+	VPMADDWD       432(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   464(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 104(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   104(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       480(DI), Y6, Y6
+	VPMADDWD       512(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   544(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 120(BX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   108(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       560(DI), Y6, Y6
+	VPMADDWD       592(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   624(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	PREFETCHT0     1024(CX)
+	PREFETCHT0     1088(CX)
+	PREFETCHT0     1152(CX)
+	VPBROADCASTD   4(CX), Y4
+	VPSRLVD        constant24<>+0(SB), Y4, Y4
+	VPAND          constant20<>+0(SB), Y4, Y4
+	VPBROADCASTD   (CX), Y5
+	VPSRLVD        constant26<>+0(SB), Y5, Y5
+	VPAND          constant25<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VPSUBD         constant27<>+0(SB), Y4, Y4
+	MOVWQZX        (CX), R9
+	VBROADCASTSS   (SI)(R9*4), Y5
+	VCVTDQ2PS      Y4, Y4
+	VMULPS         Y5, Y4, Y4
+	VMOVUPS        Y4, 112(SP)
+	VBROADCASTI128 8(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   112(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DI), Y6, Y6
+	VPMADDWD       32(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 24(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   116(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       80(DI), Y6, Y6
+	VPMADDWD       112(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   144(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 40(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   120(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       160(DI), Y6, Y6
+	VPMADDWD       192(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   224(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 56(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   124(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       240(DI), Y6, Y6
+	VPMADDWD       272(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   304(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 72(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   128(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       320(DI), Y6, Y6
+	VPMADDWD       352(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   384(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 88(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   132(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       400(DI), Y6, Y6
+	VPMADDWD       432(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   464(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 104(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   136(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       480(DI), Y6, Y6
+	VPMADDWD       512(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   544(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 120(CX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   140(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       560(DI), Y6, Y6
+	VPMADDWD       592(DI), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   624(DI), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000088, AX
+	ADDQ           $0x00000088, DX
+	ADDQ           $0x00000088, BX
+	ADDQ           $0x00000088, CX
+	ADDQ           $0x00000280, DI
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant24<>+0(SB)/4, $0x00000000
+DATA constant24<>+4(SB)/4, $0x00000004
+DATA constant24<>+8(SB)/4, $0x00000008
+DATA constant24<>+12(SB)/4, $0x0000000c
+DATA constant24<>+16(SB)/4, $0x00000010
+DATA constant24<>+20(SB)/4, $0x00000014
+DATA constant24<>+24(SB)/4, $0x00000018
+DATA constant24<>+28(SB)/4, $0x0000001c
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+DATA constant25<>+0(SB)/4, $0x00000030
+DATA constant25<>+4(SB)/4, $0x00000030
+DATA constant25<>+8(SB)/4, $0x00000030
+DATA constant25<>+12(SB)/4, $0x00000030
+DATA constant25<>+16(SB)/4, $0x00000030
+DATA constant25<>+20(SB)/4, $0x00000030
+DATA constant25<>+24(SB)/4, $0x00000030
+DATA constant25<>+28(SB)/4, $0x00000030
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+DATA constant26<>+0(SB)/4, $0x0000000c
+DATA constant26<>+4(SB)/4, $0x0000000e
+DATA constant26<>+8(SB)/4, $0x00000010
+DATA constant26<>+12(SB)/4, $0x00000012
+DATA constant26<>+16(SB)/4, $0x00000014
+DATA constant26<>+20(SB)/4, $0x00000016
+DATA constant26<>+24(SB)/4, $0x00000018
+DATA constant26<>+28(SB)/4, $0x0000001a
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
+
+DATA constant27<>+0(SB)/4, $0x00000020
+DATA constant27<>+4(SB)/4, $0x00000020
+DATA constant27<>+8(SB)/4, $0x00000020
+DATA constant27<>+12(SB)/4, $0x00000020
+DATA constant27<>+16(SB)/4, $0x00000020
+DATA constant27<>+20(SB)/4, $0x00000020
+DATA constant27<>+24(SB)/4, $0x00000020
+DATA constant27<>+28(SB)/4, $0x00000020
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
+
+// func inputsIQ4XS(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsIQ4XS(SB), NOSPLIT, $48-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VPBROADCASTD   4(AX), Y4
+	VPSRLVD        constant24<>+0(SB), Y4, Y4
+	VPAND          constant20<>+0(SB), Y4, Y4
+	VPBROADCASTD   (AX), Y5
+	VPSRLVD        constant26<>+0(SB), Y5, Y5
+	VPAND          constant25<>+0(SB), Y5, Y5
+	VPOR           Y4, Y5, Y4
+	VPSUBD         constant27<>+0(SB), Y4, Y4
+	MOVWQZX        (AX), R9
+	VBROADCASTSS   (CX)(R9*4), Y5
+	VCVTDQ2PS      Y4, Y4
+	VMULPS         Y5, Y4, Y4
+	VMOVUPS        Y4, 16(SP)
+	VBROADCASTI128 8(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   16(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       (DX), Y6, Y7
+	VPMADDWD       32(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   64(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       (SI), Y6, Y7
+	VPMADDWD       32(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   64(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       (DI), Y6, Y7
+	VPMADDWD       32(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   64(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       (BX), Y6, Y6
+	VPMADDWD       32(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   64(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 24(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   20(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       80(DX), Y6, Y7
+	VPMADDWD       112(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   144(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       80(SI), Y6, Y7
+	VPMADDWD       112(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   144(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       80(DI), Y6, Y7
+	VPMADDWD       112(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   144(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       80(BX), Y6, Y6
+	VPMADDWD       112(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   144(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 40(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   24(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       160(DX), Y6, Y7
+	VPMADDWD       192(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   224(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       160(SI), Y6, Y7
+	VPMADDWD       192(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   224(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       160(DI), Y6, Y7
+	VPMADDWD       192(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   224(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       160(BX), Y6, Y6
+	VPMADDWD       192(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   224(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 56(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   28(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       240(DX), Y6, Y7
+	VPMADDWD       272(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   304(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       240(SI), Y6, Y7
+	VPMADDWD       272(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   304(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       240(DI), Y6, Y7
+	VPMADDWD       272(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   304(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       240(BX), Y6, Y6
+	VPMADDWD       272(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   304(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 72(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   32(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       320(DX), Y6, Y7
+	VPMADDWD       352(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   384(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       320(SI), Y6, Y7
+	VPMADDWD       352(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   384(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       320(DI), Y6, Y7
+	VPMADDWD       352(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   384(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       320(BX), Y6, Y6
+	VPMADDWD       352(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   384(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 88(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   36(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       400(DX), Y6, Y7
+	VPMADDWD       432(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   464(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       400(SI), Y6, Y7
+	VPMADDWD       432(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   464(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       400(DI), Y6, Y7
+	VPMADDWD       432(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   464(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       400(BX), Y6, Y6
+	VPMADDWD       432(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   464(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 104(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   40(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       480(DX), Y6, Y7
+	VPMADDWD       512(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   544(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       480(SI), Y6, Y7
+	VPMADDWD       512(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   544(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       480(DI), Y6, Y7
+	VPMADDWD       512(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   544(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       480(BX), Y6, Y6
+	VPMADDWD       512(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   544(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	VBROADCASTI128 120(AX), Y4
+	VPSRLVD        constant9<>+0(SB), Y4, Y4
+	VPAND          constant8<>+0(SB), Y4, Y4
+	VBROADCASTI128 constant16<>+0(SB), Y5
+	VPSHUFB        Y4, Y5, Y4
+	VBROADCASTSS   44(SP), Y5
+	VPSLLW         $0x08, Y4, Y6
+	VPSRAW         $0x08, Y6, Y6
+	VPSRAW         $0x08, Y4, Y4
+	VPMADDWD       560(DX), Y6, Y7
+	VPMADDWD       592(DX), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   624(DX), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y0
+	VPMADDWD       560(SI), Y6, Y7
+	VPMADDWD       592(SI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   624(SI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y1
+	VPMADDWD       560(DI), Y6, Y7
+	VPMADDWD       592(DI), Y4, Y8
+	VPADDD         Y7, Y8, Y7
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   624(DI), Y8
+	VMULPS         Y8, Y5, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VPMADDWD       560(BX), Y6, Y6
+	VPMADDWD       592(BX), Y4, Y4
+	VPADDD         Y6, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   624(BX), Y6
+	VMULPS         Y6, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           $0x00000088, AX
+	ADDQ           $0x00000280, DX
+	ADDQ           $0x00000280, SI
+	ADDQ           $0x00000280, DI
+	ADDQ           $0x00000280, BX
+	SUBQ           $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+// func streamsIQ3S(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·streamsIQ3S(SB), NOSPLIT, $144-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	LEAQ (AX)(CX*1), DX
+	LEAQ (DX)(CX*1), BX
+	LEAQ (BX)(CX*1), CX
+	MOVQ halves+56(FP), SI
+	MOVQ count+40(FP), DI
+	MOVQ DI, (SP)
+	MOVQ out+0(FP), DI
+	MOVQ DI, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DI
+	MOVQ   stride+32(FP), R8
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	PREFETCHT0   1024(AX)
+	PREFETCHT0   1088(AX)
+	VPBROADCASTD 106(AX), Y4
+	VPSRLVD      constant24<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y4, Y4
+	VPSLLD       $0x01, Y4, Y4
+	VPOR         constant28<>+0(SB), Y4, Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 16(SP)
+	LEAQ         constant29<>+0(SB), R9
+	VPBROADCASTD 65(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    2(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 74(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 16(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 66(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    10(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 78(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 20(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 67(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    18(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 82(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 24(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 68(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    26(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 86(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 28(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 69(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    34(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 90(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 32(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 70(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    42(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 94(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 36(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 71(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    50(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 98(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 40(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VPBROADCASTD 72(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    58(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 102(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 44(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	PREFETCHT0   1024(DX)
+	PREFETCHT0   1088(DX)
+	VPBROADCASTD 106(DX), Y4
+	VPSRLVD      constant24<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y4, Y4
+	VPSLLD       $0x01, Y4, Y4
+	VPOR         constant28<>+0(SB), Y4, Y4
+	MOVWQZX      (DX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 48(SP)
+	LEAQ         constant29<>+0(SB), R9
+	VPBROADCASTD 65(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    2(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 74(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 48(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 66(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    10(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 78(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 52(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 67(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    18(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 82(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 56(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 68(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    26(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 86(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 60(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 69(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    34(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 90(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 64(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 70(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    42(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 94(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 68(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 71(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    50(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 98(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 72(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VPBROADCASTD 72(DX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    58(DX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 102(DX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 76(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y1
+	PREFETCHT0   1024(BX)
+	PREFETCHT0   1088(BX)
+	VPBROADCASTD 106(BX), Y4
+	VPSRLVD      constant24<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y4, Y4
+	VPSLLD       $0x01, Y4, Y4
+	VPOR         constant28<>+0(SB), Y4, Y4
+	MOVWQZX      (BX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 80(SP)
+	LEAQ         constant29<>+0(SB), R9
+	VPBROADCASTD 65(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    2(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 74(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 80(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 66(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    10(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 78(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 84(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 67(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    18(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 82(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 88(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 68(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    26(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 86(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 92(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 69(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    34(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 90(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 96(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 70(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    42(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 94(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 100(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 71(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    50(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 98(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 104(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD 72(BX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    58(BX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 102(BX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 108(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	VPBROADCASTD 106(CX), Y4
+	VPSRLVD      constant24<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y4, Y4
+	VPSLLD       $0x01, Y4, Y4
+	VPOR         constant28<>+0(SB), Y4, Y4
+	MOVWQZX      (CX), R9
+	VBROADCASTSS (SI)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 112(SP)
+	LEAQ         constant29<>+0(SB), R9
+	VPBROADCASTD 65(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    2(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 74(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 112(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DI), Y6, Y6
+	VPMADDWD     32(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 66(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    10(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 78(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 116(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DI), Y6, Y6
+	VPMADDWD     112(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 67(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    18(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 82(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 120(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DI), Y6, Y6
+	VPMADDWD     192(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 68(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    26(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 86(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 124(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DI), Y6, Y6
+	VPMADDWD     272(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 69(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    34(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 90(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 128(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DI), Y6, Y6
+	VPMADDWD     352(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 70(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    42(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 94(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 132(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DI), Y6, Y6
+	VPMADDWD     432(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 71(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    50(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 98(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 136(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DI), Y6, Y6
+	VPMADDWD     512(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 72(CX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    58(CX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 102(CX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 140(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DI), Y6, Y6
+	VPMADDWD     592(DI), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(DI), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x0000006e, AX
+	ADDQ         $0x0000006e, DX
+	ADDQ         $0x0000006e, BX
+	ADDQ         $0x0000006e, CX
+	ADDQ         $0x00000280, DI
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), R8
+	MOVQ         8(SP), DI
+	VEXTRACTPS   $0x00, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x01, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x02, X0, (DI)
+	ADDQ         R8, DI
+	VEXTRACTPS   $0x03, X0, (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
+DATA constant28<>+0(SB)/4, $0x00000001
+DATA constant28<>+4(SB)/4, $0x00000001
+DATA constant28<>+8(SB)/4, $0x00000001
+DATA constant28<>+12(SB)/4, $0x00000001
+DATA constant28<>+16(SB)/4, $0x00000001
+DATA constant28<>+20(SB)/4, $0x00000001
+DATA constant28<>+24(SB)/4, $0x00000001
+DATA constant28<>+28(SB)/4, $0x00000001
+GLOBL constant28<>(SB), RODATA|NOPTR, $32
+
+DATA constant29<>+0(SB)/4, $0x01010101
+DATA constant29<>+4(SB)/4, $0x01010103
+DATA constant29<>+8(SB)/4, $0x01010105
+DATA constant29<>+12(SB)/4, $0x0101010b
+DATA constant29<>+16(SB)/4, $0x0101010f
+DATA constant29<>+20(SB)/4, $0x01010301
+DATA constant29<>+24(SB)/4, $0x01010303
+DATA constant29<>+28(SB)/4, $0x01010305
+DATA constant29<>+32(SB)/4, $0x01010309
+DATA constant29<>+36(SB)/4, $0x0101030d
+DATA constant29<>+40(SB)/4, $0x01010501
+DATA constant29<>+44(SB)/4, $0x01010503
+DATA constant29<>+48(SB)/4, $0x0101050b
+DATA constant29<>+52(SB)/4, $0x01010707
+DATA constant29<>+56(SB)/4, $0x01010901
+DATA constant29<>+60(SB)/4, $0x01010905
+DATA constant29<>+64(SB)/4, $0x0101090b
+DATA constant29<>+68(SB)/4, $0x0101090f
+DATA constant29<>+72(SB)/4, $0x01010b03
+DATA constant29<>+76(SB)/4, $0x01010b07
+DATA constant29<>+80(SB)/4, $0x01010d01
+DATA constant29<>+84(SB)/4, $0x01010d05
+DATA constant29<>+88(SB)/4, $0x01010f03
+DATA constant29<>+92(SB)/4, $0x01010f09
+DATA constant29<>+96(SB)/4, $0x01010f0f
+DATA constant29<>+100(SB)/4, $0x01030101
+DATA constant29<>+104(SB)/4, $0x01030103
+DATA constant29<>+108(SB)/4, $0x01030105
+DATA constant29<>+112(SB)/4, $0x01030109
+DATA constant29<>+116(SB)/4, $0x01030301
+DATA constant29<>+120(SB)/4, $0x01030303
+DATA constant29<>+124(SB)/4, $0x0103030b
+DATA constant29<>+128(SB)/4, $0x01030501
+DATA constant29<>+132(SB)/4, $0x01030507
+DATA constant29<>+136(SB)/4, $0x0103050f
+DATA constant29<>+140(SB)/4, $0x01030703
+DATA constant29<>+144(SB)/4, $0x0103070b
+DATA constant29<>+148(SB)/4, $0x01030909
+DATA constant29<>+152(SB)/4, $0x01030d03
+DATA constant29<>+156(SB)/4, $0x01030d0b
+DATA constant29<>+160(SB)/4, $0x01030f05
+DATA constant29<>+164(SB)/4, $0x01050101
+DATA constant29<>+168(SB)/4, $0x01050103
+DATA constant29<>+172(SB)/4, $0x0105010b
+DATA constant29<>+176(SB)/4, $0x0105010f
+DATA constant29<>+180(SB)/4, $0x01050301
+DATA constant29<>+184(SB)/4, $0x01050307
+DATA constant29<>+188(SB)/4, $0x0105030d
+DATA constant29<>+192(SB)/4, $0x01050503
+DATA constant29<>+196(SB)/4, $0x0105050b
+DATA constant29<>+200(SB)/4, $0x01050701
+DATA constant29<>+204(SB)/4, $0x01050709
+DATA constant29<>+208(SB)/4, $0x01050905
+DATA constant29<>+212(SB)/4, $0x0105090b
+DATA constant29<>+216(SB)/4, $0x0105090f
+DATA constant29<>+220(SB)/4, $0x01050b03
+DATA constant29<>+224(SB)/4, $0x01050b07
+DATA constant29<>+228(SB)/4, $0x01050f01
+DATA constant29<>+232(SB)/4, $0x01050f07
+DATA constant29<>+236(SB)/4, $0x01070107
+DATA constant29<>+240(SB)/4, $0x01070303
+DATA constant29<>+244(SB)/4, $0x0107030b
+DATA constant29<>+248(SB)/4, $0x01070501
+DATA constant29<>+252(SB)/4, $0x01070505
+DATA constant29<>+256(SB)/4, $0x01070703
+DATA constant29<>+260(SB)/4, $0x01070707
+DATA constant29<>+264(SB)/4, $0x0107070d
+DATA constant29<>+268(SB)/4, $0x01070909
+DATA constant29<>+272(SB)/4, $0x01070b01
+DATA constant29<>+276(SB)/4, $0x01070b05
+DATA constant29<>+280(SB)/4, $0x01070d0f
+DATA constant29<>+284(SB)/4, $0x01070f03
+DATA constant29<>+288(SB)/4, $0x01070f0b
+DATA constant29<>+292(SB)/4, $0x01090101
+DATA constant29<>+296(SB)/4, $0x01090307
+DATA constant29<>+300(SB)/4, $0x0109030f
+DATA constant29<>+304(SB)/4, $0x01090503
+DATA constant29<>+308(SB)/4, $0x01090509
+DATA constant29<>+312(SB)/4, $0x01090705
+DATA constant29<>+316(SB)/4, $0x01090901
+DATA constant29<>+320(SB)/4, $0x01090907
+DATA constant29<>+324(SB)/4, $0x01090b03
+DATA constant29<>+328(SB)/4, $0x01090f01
+DATA constant29<>+332(SB)/4, $0x010b0105
+DATA constant29<>+336(SB)/4, $0x010b0109
+DATA constant29<>+340(SB)/4, $0x010b0501
+DATA constant29<>+344(SB)/4, $0x010b0505
+DATA constant29<>+348(SB)/4, $0x010b050d
+DATA constant29<>+352(SB)/4, $0x010b0707
+DATA constant29<>+356(SB)/4, $0x010b0903
+DATA constant29<>+360(SB)/4, $0x010b090b
+DATA constant29<>+364(SB)/4, $0x010b090f
+DATA constant29<>+368(SB)/4, $0x010b0d0d
+DATA constant29<>+372(SB)/4, $0x010b0f07
+DATA constant29<>+376(SB)/4, $0x010d010d
+DATA constant29<>+380(SB)/4, $0x010d0303
+DATA constant29<>+384(SB)/4, $0x010d0307
+DATA constant29<>+388(SB)/4, $0x010d0703
+DATA constant29<>+392(SB)/4, $0x010d0b05
+DATA constant29<>+396(SB)/4, $0x010d0f03
+DATA constant29<>+400(SB)/4, $0x010f0101
+DATA constant29<>+404(SB)/4, $0x010f0105
+DATA constant29<>+408(SB)/4, $0x010f0109
+DATA constant29<>+412(SB)/4, $0x010f0501
+DATA constant29<>+416(SB)/4, $0x010f0505
+DATA constant29<>+420(SB)/4, $0x010f050d
+DATA constant29<>+424(SB)/4, $0x010f0707
+DATA constant29<>+428(SB)/4, $0x010f0b01
+DATA constant29<>+432(SB)/4, $0x010f0b09
+DATA constant29<>+436(SB)/4, $0x03010101
+DATA constant29<>+440(SB)/4, $0x03010103
+DATA constant29<>+444(SB)/4, $0x03010105
+DATA constant29<>+448(SB)/4, $0x03010109
+DATA constant29<>+452(SB)/4, $0x03010301
+DATA constant29<>+456(SB)/4, $0x03010303
+DATA constant29<>+460(SB)/4, $0x03010307
+DATA constant29<>+464(SB)/4, $0x0301030b
+DATA constant29<>+468(SB)/4, $0x0301030f
+DATA constant29<>+472(SB)/4, $0x03010501
+DATA constant29<>+476(SB)/4, $0x03010505
+DATA constant29<>+480(SB)/4, $0x03010703
+DATA constant29<>+484(SB)/4, $0x03010709
+DATA constant29<>+488(SB)/4, $0x0301070d
+DATA constant29<>+492(SB)/4, $0x03010b09
+DATA constant29<>+496(SB)/4, $0x03010b0d
+DATA constant29<>+500(SB)/4, $0x03010d03
+DATA constant29<>+504(SB)/4, $0x03010f05
+DATA constant29<>+508(SB)/4, $0x03030101
+DATA constant29<>+512(SB)/4, $0x03030103
+DATA constant29<>+516(SB)/4, $0x03030107
+DATA constant29<>+520(SB)/4, $0x0303010d
+DATA constant29<>+524(SB)/4, $0x03030301
+DATA constant29<>+528(SB)/4, $0x03030309
+DATA constant29<>+532(SB)/4, $0x03030503
+DATA constant29<>+536(SB)/4, $0x03030701
+DATA constant29<>+540(SB)/4, $0x03030707
+DATA constant29<>+544(SB)/4, $0x03030903
+DATA constant29<>+548(SB)/4, $0x03030b01
+DATA constant29<>+552(SB)/4, $0x03030b05
+DATA constant29<>+556(SB)/4, $0x03030f01
+DATA constant29<>+560(SB)/4, $0x03030f0d
+DATA constant29<>+564(SB)/4, $0x03050101
+DATA constant29<>+568(SB)/4, $0x03050305
+DATA constant29<>+572(SB)/4, $0x0305030b
+DATA constant29<>+576(SB)/4, $0x0305030f
+DATA constant29<>+580(SB)/4, $0x03050501
+DATA constant29<>+584(SB)/4, $0x03050509
+DATA constant29<>+588(SB)/4, $0x03050705
+DATA constant29<>+592(SB)/4, $0x03050901
+DATA constant29<>+596(SB)/4, $0x03050907
+DATA constant29<>+600(SB)/4, $0x03050b0b
+DATA constant29<>+604(SB)/4, $0x03050d01
+DATA constant29<>+608(SB)/4, $0x03050f05
+DATA constant29<>+612(SB)/4, $0x03070103
+DATA constant29<>+616(SB)/4, $0x03070109
+DATA constant29<>+620(SB)/4, $0x0307010f
+DATA constant29<>+624(SB)/4, $0x03070301
+DATA constant29<>+628(SB)/4, $0x03070307
+DATA constant29<>+632(SB)/4, $0x03070503
+DATA constant29<>+636(SB)/4, $0x0307050f
+DATA constant29<>+640(SB)/4, $0x03070701
+DATA constant29<>+644(SB)/4, $0x03070709
+DATA constant29<>+648(SB)/4, $0x03070903
+DATA constant29<>+652(SB)/4, $0x03070d05
+DATA constant29<>+656(SB)/4, $0x03070f01
+DATA constant29<>+660(SB)/4, $0x03090107
+DATA constant29<>+664(SB)/4, $0x0309010b
+DATA constant29<>+668(SB)/4, $0x03090305
+DATA constant29<>+672(SB)/4, $0x03090309
+DATA constant29<>+676(SB)/4, $0x03090703
+DATA constant29<>+680(SB)/4, $0x03090707
+DATA constant29<>+684(SB)/4, $0x03090905
+DATA constant29<>+688(SB)/4, $0x0309090d
+DATA constant29<>+692(SB)/4, $0x03090b01
+DATA constant29<>+696(SB)/4, $0x03090b09
+DATA constant29<>+700(SB)/4, $0x030b0103
+DATA constant29<>+704(SB)/4, $0x030b0301
+DATA constant29<>+708(SB)/4, $0x030b0307
+DATA constant29<>+712(SB)/4, $0x030b0503
+DATA constant29<>+716(SB)/4, $0x030b0701
+DATA constant29<>+720(SB)/4, $0x030b0705
+DATA constant29<>+724(SB)/4, $0x030b0b03
+DATA constant29<>+728(SB)/4, $0x030d0501
+DATA constant29<>+732(SB)/4, $0x030d0509
+DATA constant29<>+736(SB)/4, $0x030d050f
+DATA constant29<>+740(SB)/4, $0x030d0909
+DATA constant29<>+744(SB)/4, $0x030d090d
+DATA constant29<>+748(SB)/4, $0x030f0103
+DATA constant29<>+752(SB)/4, $0x030f0107
+DATA constant29<>+756(SB)/4, $0x030f0301
+DATA constant29<>+760(SB)/4, $0x030f0305
+DATA constant29<>+764(SB)/4, $0x030f0503
+DATA constant29<>+768(SB)/4, $0x030f070b
+DATA constant29<>+772(SB)/4, $0x030f0903
+DATA constant29<>+776(SB)/4, $0x030f0d05
+DATA constant29<>+780(SB)/4, $0x030f0f01
+DATA constant29<>+784(SB)/4, $0x05010101
+DATA constant29<>+788(SB)/4, $0x05010103
+DATA constant29<>+792(SB)/4, $0x05010107
+DATA constant29<>+796(SB)/4, $0x0501010b
+DATA constant29<>+800(SB)/4, $0x0501010f
+DATA constant29<>+804(SB)/4, $0x05010301
+DATA constant29<>+808(SB)/4, $0x05010305
+DATA constant29<>+812(SB)/4, $0x05010309
+DATA constant29<>+816(SB)/4, $0x0501030d
+DATA constant29<>+820(SB)/4, $0x05010503
+DATA constant29<>+824(SB)/4, $0x05010507
+DATA constant29<>+828(SB)/4, $0x0501050f
+DATA constant29<>+832(SB)/4, $0x05010701
+DATA constant29<>+836(SB)/4, $0x05010705
+DATA constant29<>+840(SB)/4, $0x05010903
+DATA constant29<>+844(SB)/4, $0x05010907
+DATA constant29<>+848(SB)/4, $0x0501090b
+DATA constant29<>+852(SB)/4, $0x05010b01
+DATA constant29<>+856(SB)/4, $0x05010b05
+DATA constant29<>+860(SB)/4, $0x05010d0f
+DATA constant29<>+864(SB)/4, $0x05010f01
+DATA constant29<>+868(SB)/4, $0x05010f07
+DATA constant29<>+872(SB)/4, $0x05010f0b
+DATA constant29<>+876(SB)/4, $0x05030101
+DATA constant29<>+880(SB)/4, $0x05030105
+DATA constant29<>+884(SB)/4, $0x05030301
+DATA constant29<>+888(SB)/4, $0x05030307
+DATA constant29<>+892(SB)/4, $0x0503030f
+DATA constant29<>+896(SB)/4, $0x05030505
+DATA constant29<>+900(SB)/4, $0x0503050b
+DATA constant29<>+904(SB)/4, $0x05030703
+DATA constant29<>+908(SB)/4, $0x05030709
+DATA constant29<>+912(SB)/4, $0x05030905
+DATA constant29<>+916(SB)/4, $0x05030b03
+DATA constant29<>+920(SB)/4, $0x05050103
+DATA constant29<>+924(SB)/4, $0x05050109
+DATA constant29<>+928(SB)/4, $0x0505010f
+DATA constant29<>+932(SB)/4, $0x05050503
+DATA constant29<>+936(SB)/4, $0x05050507
+DATA constant29<>+940(SB)/4, $0x05050701
+DATA constant29<>+944(SB)/4, $0x0505070f
+DATA constant29<>+948(SB)/4, $0x05050903
+DATA constant29<>+952(SB)/4, $0x05050b07
+DATA constant29<>+956(SB)/4, $0x05050b0f
+DATA constant29<>+960(SB)/4, $0x05050f03
+DATA constant29<>+964(SB)/4, $0x05050f09
+DATA constant29<>+968(SB)/4, $0x05070101
+DATA constant29<>+972(SB)/4, $0x05070105
+DATA constant29<>+976(SB)/4, $0x0507010b
+DATA constant29<>+980(SB)/4, $0x05070303
+DATA constant29<>+984(SB)/4, $0x05070505
+DATA constant29<>+988(SB)/4, $0x05070509
+DATA constant29<>+992(SB)/4, $0x05070703
+DATA constant29<>+996(SB)/4, $0x05070707
+DATA constant29<>+1000(SB)/4, $0x05070905
+DATA constant29<>+1004(SB)/4, $0x05070b01
+DATA constant29<>+1008(SB)/4, $0x05070d0d
+DATA constant29<>+1012(SB)/4, $0x05090103
+DATA constant29<>+1016(SB)/4, $0x0509010f
+DATA constant29<>+1020(SB)/4, $0x05090501
+DATA constant29<>+1024(SB)/4, $0x05090507
+DATA constant29<>+1028(SB)/4, $0x05090705
+DATA constant29<>+1032(SB)/4, $0x0509070b
+DATA constant29<>+1036(SB)/4, $0x05090903
+DATA constant29<>+1040(SB)/4, $0x05090f05
+DATA constant29<>+1044(SB)/4, $0x05090f0b
+DATA constant29<>+1048(SB)/4, $0x050b0109
+DATA constant29<>+1052(SB)/4, $0x050b0303
+DATA constant29<>+1056(SB)/4, $0x050b0505
+DATA constant29<>+1060(SB)/4, $0x050b070f
+DATA constant29<>+1064(SB)/4, $0x050b0901
+DATA constant29<>+1068(SB)/4, $0x050b0b07
+DATA constant29<>+1072(SB)/4, $0x050b0f01
+DATA constant29<>+1076(SB)/4, $0x050d0101
+DATA constant29<>+1080(SB)/4, $0x050d0105
+DATA constant29<>+1084(SB)/4, $0x050d010f
+DATA constant29<>+1088(SB)/4, $0x050d0503
+DATA constant29<>+1092(SB)/4, $0x050d0b0b
+DATA constant29<>+1096(SB)/4, $0x050d0d03
+DATA constant29<>+1100(SB)/4, $0x050f010b
+DATA constant29<>+1104(SB)/4, $0x050f0303
+DATA constant29<>+1108(SB)/4, $0x050f050d
+DATA constant29<>+1112(SB)/4, $0x050f0701
+DATA constant29<>+1116(SB)/4, $0x050f0907
+DATA constant29<>+1120(SB)/4, $0x050f0b01
+DATA constant29<>+1124(SB)/4, $0x07010105
+DATA constant29<>+1128(SB)/4, $0x07010303
+DATA constant29<>+1132(SB)/4, $0x07010307
+DATA constant29<>+1136(SB)/4, $0x0701030b
+DATA constant29<>+1140(SB)/4, $0x0701030f
+DATA constant29<>+1144(SB)/4, $0x07010505
+DATA constant29<>+1148(SB)/4, $0x07010703
+DATA constant29<>+1152(SB)/4, $0x07010707
+DATA constant29<>+1156(SB)/4, $0x0701070b
+DATA constant29<>+1160(SB)/4, $0x07010905
+DATA constant29<>+1164(SB)/4, $0x07010909
+DATA constant29<>+1168(SB)/4, $0x0701090f
+DATA constant29<>+1172(SB)/4, $0x07010b03
+DATA constant29<>+1176(SB)/4, $0x07010d07
+DATA constant29<>+1180(SB)/4, $0x07010f03
+DATA constant29<>+1184(SB)/4, $0x07030103
+DATA constant29<>+1188(SB)/4, $0x07030107
+DATA constant29<>+1192(SB)/4, $0x0703010b
+DATA constant29<>+1196(SB)/4, $0x07030309
+DATA constant29<>+1200(SB)/4, $0x07030503
+DATA constant29<>+1204(SB)/4, $0x07030507
+DATA constant29<>+1208(SB)/4, $0x07030901
+DATA constant29<>+1212(SB)/4, $0x07030d01
+DATA constant29<>+1216(SB)/4, $0x07030f05
+DATA constant29<>+1220(SB)/4, $0x07030f0d
+DATA constant29<>+1224(SB)/4, $0x07050101
+DATA constant29<>+1228(SB)/4, $0x07050305
+DATA constant29<>+1232(SB)/4, $0x07050501
+DATA constant29<>+1236(SB)/4, $0x07050705
+DATA constant29<>+1240(SB)/4, $0x07050709
+DATA constant29<>+1244(SB)/4, $0x07050b01
+DATA constant29<>+1248(SB)/4, $0x07070103
+DATA constant29<>+1252(SB)/4, $0x07070301
+DATA constant29<>+1256(SB)/4, $0x07070309
+DATA constant29<>+1260(SB)/4, $0x07070503
+DATA constant29<>+1264(SB)/4, $0x07070507
+DATA constant29<>+1268(SB)/4, $0x0707050f
+DATA constant29<>+1272(SB)/4, $0x07070701
+DATA constant29<>+1276(SB)/4, $0x07070903
+DATA constant29<>+1280(SB)/4, $0x07070907
+DATA constant29<>+1284(SB)/4, $0x0707090f
+DATA constant29<>+1288(SB)/4, $0x07070b0b
+DATA constant29<>+1292(SB)/4, $0x07070f07
+DATA constant29<>+1296(SB)/4, $0x07090107
+DATA constant29<>+1300(SB)/4, $0x07090303
+DATA constant29<>+1304(SB)/4, $0x0709030d
+DATA constant29<>+1308(SB)/4, $0x07090505
+DATA constant29<>+1312(SB)/4, $0x07090703
+DATA constant29<>+1316(SB)/4, $0x07090b05
+DATA constant29<>+1320(SB)/4, $0x07090d01
+DATA constant29<>+1324(SB)/4, $0x07090d09
+DATA constant29<>+1328(SB)/4, $0x070b0103
+DATA constant29<>+1332(SB)/4, $0x070b0301
+DATA constant29<>+1336(SB)/4, $0x070b0305
+DATA constant29<>+1340(SB)/4, $0x070b050b
+DATA constant29<>+1344(SB)/4, $0x070b0705
+DATA constant29<>+1348(SB)/4, $0x070b0909
+DATA constant29<>+1352(SB)/4, $0x070b0b0d
+DATA constant29<>+1356(SB)/4, $0x070b0f07
+DATA constant29<>+1360(SB)/4, $0x070d030d
+DATA constant29<>+1364(SB)/4, $0x070d0903
+DATA constant29<>+1368(SB)/4, $0x070f0103
+DATA constant29<>+1372(SB)/4, $0x070f0107
+DATA constant29<>+1376(SB)/4, $0x070f0501
+DATA constant29<>+1380(SB)/4, $0x070f0505
+DATA constant29<>+1384(SB)/4, $0x070f070b
+DATA constant29<>+1388(SB)/4, $0x09010101
+DATA constant29<>+1392(SB)/4, $0x09010109
+DATA constant29<>+1396(SB)/4, $0x09010305
+DATA constant29<>+1400(SB)/4, $0x09010501
+DATA constant29<>+1404(SB)/4, $0x09010509
+DATA constant29<>+1408(SB)/4, $0x0901050f
+DATA constant29<>+1412(SB)/4, $0x09010705
+DATA constant29<>+1416(SB)/4, $0x09010903
+DATA constant29<>+1420(SB)/4, $0x09010b01
+DATA constant29<>+1424(SB)/4, $0x09010f01
+DATA constant29<>+1428(SB)/4, $0x09030105
+DATA constant29<>+1432(SB)/4, $0x0903010f
+DATA constant29<>+1436(SB)/4, $0x09030303
+DATA constant29<>+1440(SB)/4, $0x09030307
+DATA constant29<>+1444(SB)/4, $0x09030505
+DATA constant29<>+1448(SB)/4, $0x09030701
+DATA constant29<>+1452(SB)/4, $0x0903070b
+DATA constant29<>+1456(SB)/4, $0x09030907
+DATA constant29<>+1460(SB)/4, $0x09030b03
+DATA constant29<>+1464(SB)/4, $0x09030b0b
+DATA constant29<>+1468(SB)/4, $0x09050103
+DATA constant29<>+1472(SB)/4, $0x09050107
+DATA constant29<>+1476(SB)/4, $0x09050301
+DATA constant29<>+1480(SB)/4, $0x0905030b
+DATA constant29<>+1484(SB)/4, $0x09050503
+DATA constant29<>+1488(SB)/4, $0x09050707
+DATA constant29<>+1492(SB)/4, $0x09050901
+DATA constant29<>+1496(SB)/4, $0x09050b0f
+DATA constant29<>+1500(SB)/4, $0x09050d05
+DATA constant29<>+1504(SB)/4, $0x09050f01
+DATA constant29<>+1508(SB)/4, $0x09070109
+DATA constant29<>+1512(SB)/4, $0x09070303
+DATA constant29<>+1516(SB)/4, $0x09070307
+DATA constant29<>+1520(SB)/4, $0x09070501
+DATA constant29<>+1524(SB)/4, $0x09070505
+DATA constant29<>+1528(SB)/4, $0x09070703
+DATA constant29<>+1532(SB)/4, $0x0907070b
+DATA constant29<>+1536(SB)/4, $0x09090101
+DATA constant29<>+1540(SB)/4, $0x09090105
+DATA constant29<>+1544(SB)/4, $0x09090509
+DATA constant29<>+1548(SB)/4, $0x0909070f
+DATA constant29<>+1552(SB)/4, $0x09090901
+DATA constant29<>+1556(SB)/4, $0x09090f03
+DATA constant29<>+1560(SB)/4, $0x090b010b
+DATA constant29<>+1564(SB)/4, $0x090b010f
+DATA constant29<>+1568(SB)/4, $0x090b0503
+DATA constant29<>+1572(SB)/4, $0x090b0d05
+DATA constant29<>+1576(SB)/4, $0x090d0307
+DATA constant29<>+1580(SB)/4, $0x090d0709
+DATA constant29<>+1584(SB)/4, $0x090d0d01
+DATA constant29<>+1588(SB)/4, $0x090f0301
+DATA constant29<>+1592(SB)/4, $0x090f030b
+DATA constant29<>+1596(SB)/4, $0x090f0701
+DATA constant29<>+1600(SB)/4, $0x090f0907
+DATA constant29<>+1604(SB)/4, $0x090f0b03
+DATA constant29<>+1608(SB)/4, $0x0b010105
+DATA constant29<>+1612(SB)/4, $0x0b010301
+DATA constant29<>+1616(SB)/4, $0x0b010309
+DATA constant29<>+1620(SB)/4, $0x0b010505
+DATA constant29<>+1624(SB)/4, $0x0b010901
+DATA constant29<>+1628(SB)/4, $0x0b010909
+DATA constant29<>+1632(SB)/4, $0x0b01090f
+DATA constant29<>+1636(SB)/4, $0x0b010b05
+DATA constant29<>+1640(SB)/4, $0x0b010d0d
+DATA constant29<>+1644(SB)/4, $0x0b010f09
+DATA constant29<>+1648(SB)/4, $0x0b030103
+DATA constant29<>+1652(SB)/4, $0x0b030107
+DATA constant29<>+1656(SB)/4, $0x0b03010b
+DATA constant29<>+1660(SB)/4, $0x0b030305
+DATA constant29<>+1664(SB)/4, $0x0b030503
+DATA constant29<>+1668(SB)/4, $0x0b030705
+DATA constant29<>+1672(SB)/4, $0x0b030f05
+DATA constant29<>+1676(SB)/4, $0x0b050101
+DATA constant29<>+1680(SB)/4, $0x0b050303
+DATA constant29<>+1684(SB)/4, $0x0b050507
+DATA constant29<>+1688(SB)/4, $0x0b050701
+DATA constant29<>+1692(SB)/4, $0x0b05070d
+DATA constant29<>+1696(SB)/4, $0x0b050b07
+DATA constant29<>+1700(SB)/4, $0x0b070105
+DATA constant29<>+1704(SB)/4, $0x0b07010f
+DATA constant29<>+1708(SB)/4, $0x0b070301
+DATA constant29<>+1712(SB)/4, $0x0b07050f
+DATA constant29<>+1716(SB)/4, $0x0b070909
+DATA constant29<>+1720(SB)/4, $0x0b070b03
+DATA constant29<>+1724(SB)/4, $0x0b070d0b
+DATA constant29<>+1728(SB)/4, $0x0b070f07
+DATA constant29<>+1732(SB)/4, $0x0b090103
+DATA constant29<>+1736(SB)/4, $0x0b090109
+DATA constant29<>+1740(SB)/4, $0x0b090501
+DATA constant29<>+1744(SB)/4, $0x0b090705
+DATA constant29<>+1748(SB)/4, $0x0b09090d
+DATA constant29<>+1752(SB)/4, $0x0b0b0305
+DATA constant29<>+1756(SB)/4, $0x0b0b050d
+DATA constant29<>+1760(SB)/4, $0x0b0b0b03
+DATA constant29<>+1764(SB)/4, $0x0b0b0b07
+DATA constant29<>+1768(SB)/4, $0x0b0d0905
+DATA constant29<>+1772(SB)/4, $0x0b0f0105
+DATA constant29<>+1776(SB)/4, $0x0b0f0109
+DATA constant29<>+1780(SB)/4, $0x0b0f0505
+DATA constant29<>+1784(SB)/4, $0x0d010303
+DATA constant29<>+1788(SB)/4, $0x0d010307
+DATA constant29<>+1792(SB)/4, $0x0d01030b
+DATA constant29<>+1796(SB)/4, $0x0d010703
+DATA constant29<>+1800(SB)/4, $0x0d010707
+DATA constant29<>+1804(SB)/4, $0x0d010d01
+DATA constant29<>+1808(SB)/4, $0x0d030101
+DATA constant29<>+1812(SB)/4, $0x0d030501
+DATA constant29<>+1816(SB)/4, $0x0d03050f
+DATA constant29<>+1820(SB)/4, $0x0d030d09
+DATA constant29<>+1824(SB)/4, $0x0d050305
+DATA constant29<>+1828(SB)/4, $0x0d050709
+DATA constant29<>+1832(SB)/4, $0x0d050905
+DATA constant29<>+1836(SB)/4, $0x0d050b0b
+DATA constant29<>+1840(SB)/4, $0x0d050d05
+DATA constant29<>+1844(SB)/4, $0x0d050f01
+DATA constant29<>+1848(SB)/4, $0x0d070101
+DATA constant29<>+1852(SB)/4, $0x0d070309
+DATA constant29<>+1856(SB)/4, $0x0d070503
+DATA constant29<>+1860(SB)/4, $0x0d070901
+DATA constant29<>+1864(SB)/4, $0x0d09050b
+DATA constant29<>+1868(SB)/4, $0x0d090907
+DATA constant29<>+1872(SB)/4, $0x0d090d05
+DATA constant29<>+1876(SB)/4, $0x0d0b0101
+DATA constant29<>+1880(SB)/4, $0x0d0b0107
+DATA constant29<>+1884(SB)/4, $0x0d0b0709
+DATA constant29<>+1888(SB)/4, $0x0d0b0d01
+DATA constant29<>+1892(SB)/4, $0x0d0d010b
+DATA constant29<>+1896(SB)/4, $0x0d0d0901
+DATA constant29<>+1900(SB)/4, $0x0d0f0303
+DATA constant29<>+1904(SB)/4, $0x0d0f0307
+DATA constant29<>+1908(SB)/4, $0x0f010101
+DATA constant29<>+1912(SB)/4, $0x0f010109
+DATA constant29<>+1916(SB)/4, $0x0f01010f
+DATA constant29<>+1920(SB)/4, $0x0f010501
+DATA constant29<>+1924(SB)/4, $0x0f010505
+DATA constant29<>+1928(SB)/4, $0x0f01070d
+DATA constant29<>+1932(SB)/4, $0x0f010901
+DATA constant29<>+1936(SB)/4, $0x0f010b09
+DATA constant29<>+1940(SB)/4, $0x0f010d05
+DATA constant29<>+1944(SB)/4, $0x0f030105
+DATA constant29<>+1948(SB)/4, $0x0f030303
+DATA constant29<>+1952(SB)/4, $0x0f030509
+DATA constant29<>+1956(SB)/4, $0x0f030907
+DATA constant29<>+1960(SB)/4, $0x0f03090b
+DATA constant29<>+1964(SB)/4, $0x0f050103
+DATA constant29<>+1968(SB)/4, $0x0f050109
+DATA constant29<>+1972(SB)/4, $0x0f050301
+DATA constant29<>+1976(SB)/4, $0x0f05030d
+DATA constant29<>+1980(SB)/4, $0x0f050503
+DATA constant29<>+1984(SB)/4, $0x0f050701
+DATA constant29<>+1988(SB)/4, $0x0f050b03
+DATA constant29<>+1992(SB)/4, $0x0f070105
+DATA constant29<>+1996(SB)/4, $0x0f070705
+DATA constant29<>+2000(SB)/4, $0x0f07070b
+DATA constant29<>+2004(SB)/4, $0x0f070b07
+DATA constant29<>+2008(SB)/4, $0x0f090103
+DATA constant29<>+2012(SB)/4, $0x0f09010b
+DATA constant29<>+2016(SB)/4, $0x0f090307
+DATA constant29<>+2020(SB)/4, $0x0f090501
+DATA constant29<>+2024(SB)/4, $0x0f090b01
+DATA constant29<>+2028(SB)/4, $0x0f0b0505
+DATA constant29<>+2032(SB)/4, $0x0f0b0905
+DATA constant29<>+2036(SB)/4, $0x0f0d0105
+DATA constant29<>+2040(SB)/4, $0x0f0d0703
+DATA constant29<>+2044(SB)/4, $0x0f0f0101
+GLOBL constant29<>(SB), RODATA|NOPTR, $2048
+
+DATA constant30<>+0(SB)/4, $0x00000100
+DATA constant30<>+4(SB)/4, $0x00000100
+DATA constant30<>+8(SB)/4, $0x00000100
+DATA constant30<>+12(SB)/4, $0x00000100
+DATA constant30<>+16(SB)/4, $0x00000100
+DATA constant30<>+20(SB)/4, $0x00000100
+DATA constant30<>+24(SB)/4, $0x00000100
+DATA constant30<>+28(SB)/4, $0x00000100
+GLOBL constant30<>(SB), RODATA|NOPTR, $32
+
+DATA constant31<>+0(SB)/4, $0x00000000
+DATA constant31<>+4(SB)/4, $0x00000001
+DATA constant31<>+8(SB)/4, $0x00000002
+DATA constant31<>+12(SB)/4, $0x00000003
+DATA constant31<>+16(SB)/4, $0x00000004
+DATA constant31<>+20(SB)/4, $0x00000005
+DATA constant31<>+24(SB)/4, $0x00000006
+DATA constant31<>+28(SB)/4, $0x00000007
+GLOBL constant31<>(SB), RODATA|NOPTR, $32
+
+DATA constant32<>+0(SB)/4, $0xfefefefe
+DATA constant32<>+4(SB)/4, $0xfefefefe
+DATA constant32<>+8(SB)/4, $0xfefefefe
+DATA constant32<>+12(SB)/4, $0xfefefefe
+DATA constant32<>+16(SB)/4, $0xfefefefe
+DATA constant32<>+20(SB)/4, $0xfefefefe
+DATA constant32<>+24(SB)/4, $0xfefefefe
+DATA constant32<>+28(SB)/4, $0xfefefefe
+GLOBL constant32<>(SB), RODATA|NOPTR, $32
+
+// func inputsIQ3S(out *float32, outStride int, rows *byte, x *byte, stride int, count int, blocks int, halves *[65536]float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·inputsIQ3S(SB), NOSPLIT, $48-64
+	MOVQ rows+16(FP), AX
+	MOVQ stride+32(FP), CX
+	MOVQ halves+56(FP), CX
+	MOVQ count+40(FP), DX
+	MOVQ DX, (SP)
+	MOVQ out+0(FP), DX
+	MOVQ DX, 8(SP)
+
+row:
+	MOVQ   x+24(FP), DX
+	MOVQ   stride+32(FP), BX
+	LEAQ   (DX)(BX*1), SI
+	LEAQ   (SI)(BX*1), DI
+	LEAQ   (DI)(BX*1), BX
+	MOVQ   blocks+48(FP), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	JMP    block_test
+
+block:
+	VPBROADCASTD 106(AX), Y4
+	VPSRLVD      constant24<>+0(SB), Y4, Y4
+	VPAND        constant20<>+0(SB), Y4, Y4
+	VPSLLD       $0x01, Y4, Y4
+	VPOR         constant28<>+0(SB), Y4, Y4
+	MOVWQZX      (AX), R9
+	VBROADCASTSS (CX)(R9*4), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 16(SP)
+	LEAQ         constant29<>+0(SB), R9
+	VPBROADCASTD 65(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    2(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 74(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 16(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     (DX), Y6, Y7
+	VPMADDWD     32(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 68(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     (SI), Y6, Y7
+	VPMADDWD     32(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 68(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     (DI), Y6, Y7
+	VPMADDWD     32(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 68(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     (BX), Y6, Y6
+	VPMADDWD     32(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 68(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 66(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    10(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 78(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 20(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     80(DX), Y6, Y7
+	VPMADDWD     112(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 148(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     80(SI), Y6, Y7
+	VPMADDWD     112(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 148(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     80(DI), Y6, Y7
+	VPMADDWD     112(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 148(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     80(BX), Y6, Y6
+	VPMADDWD     112(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 148(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 67(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    18(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 82(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 24(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     160(DX), Y6, Y7
+	VPMADDWD     192(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 228(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     160(SI), Y6, Y7
+	VPMADDWD     192(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 228(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     160(DI), Y6, Y7
+	VPMADDWD     192(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 228(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     160(BX), Y6, Y6
+	VPMADDWD     192(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 228(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 68(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    26(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 86(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 28(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     240(DX), Y6, Y7
+	VPMADDWD     272(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 308(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     240(SI), Y6, Y7
+	VPMADDWD     272(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 308(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     240(DI), Y6, Y7
+	VPMADDWD     272(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 308(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     240(BX), Y6, Y6
+	VPMADDWD     272(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 308(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 69(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    34(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 90(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 32(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     320(DX), Y6, Y7
+	VPMADDWD     352(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 388(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     320(SI), Y6, Y7
+	VPMADDWD     352(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 388(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     320(DI), Y6, Y7
+	VPMADDWD     352(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 388(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     320(BX), Y6, Y6
+	VPMADDWD     352(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 388(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 70(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    42(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 94(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 36(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     400(DX), Y6, Y7
+	VPMADDWD     432(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 468(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     400(SI), Y6, Y7
+	VPMADDWD     432(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 468(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     400(DI), Y6, Y7
+	VPMADDWD     432(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 468(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     400(BX), Y6, Y6
+	VPMADDWD     432(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 468(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 71(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    50(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 98(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 40(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     480(DX), Y6, Y7
+	VPMADDWD     512(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 548(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     480(SI), Y6, Y7
+	VPMADDWD     512(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 548(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     480(DI), Y6, Y7
+	VPMADDWD     512(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 548(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     480(BX), Y6, Y6
+	VPMADDWD     512(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 548(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	VPBROADCASTD 72(AX), Y4
+	VPSRLVD      constant31<>+0(SB), Y4, Y4
+	VPAND        constant30<>+0(SB), Y4, Y4
+	VPMOVZXBD    58(AX), Y5
+	VPOR         Y4, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VPCMPEQD     Y4, Y4, Y6
+	VPGATHERDD   Y6, (R9)(Y4*4), Y5
+	VPBROADCASTD 102(AX), Y4
+	VPSHUFB      constant13<>+0(SB), Y4, Y4
+	VPAND        constant14<>+0(SB), Y4, Y4
+	VPCMPEQB     constant14<>+0(SB), Y4, Y4
+	VPAND        constant32<>+0(SB), Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VBROADCASTSS 44(SP), Y5
+	VPSLLW       $0x08, Y4, Y6
+	VPAND        constant10<>+0(SB), Y4, Y4
+	VPMADDWD     560(DX), Y6, Y7
+	VPMADDWD     592(DX), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 628(DX), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VPMADDWD     560(SI), Y6, Y7
+	VPMADDWD     592(SI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 628(SI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VPMADDWD     560(DI), Y6, Y7
+	VPMADDWD     592(DI), Y4, Y8
+	VPADDD       Y7, Y8, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS 628(DI), Y8
+	VMULPS       Y8, Y5, Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VPMADDWD     560(BX), Y6, Y6
+	VPMADDWD     592(BX), Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 628(BX), Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x0000006e, AX
+	ADDQ         $0x00000280, DX
+	ADDQ         $0x00000280, SI
+	ADDQ         $0x00000280, DI
+	ADDQ         $0x00000280, BX
+	SUBQ         $0x00000001, R8
+
+block_test:
+	CMPQ         R8, $0x00000001
+	JGE          block
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	MOVQ         outStride+8(FP), BX
+	MOVQ         8(SP), DX
+	VEXTRACTPS   $0x00, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x01, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x02, X0, (DX)
+	ADDQ         BX, DX
+	VEXTRACTPS   $0x03, X0, (DX)
+	ADDQ         BX, DX
+	ADDQ         $0x04, 8(SP)
+	DECQ         (SP)
+	JNZ          row
+	VZEROUPPER
+	RET
+
 // func pause()
 TEXT ·pause(SB), NOSPLIT, $0
 	PAUSE

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
@@ -16,6 +17,14 @@ type Kernels interface {
 	Name() string
 	// Multiply sets out[t*stride+r] to the dot product of row r of the BF16 weights and row t of x.
 	Multiply(out []float32, stride int, weights []byte, x []float32, width int)
+	// Round fills dst from x, which has [RoundedValues] values for each of its elements.
+	Round(dst []Rounded, x []float32)
+	// MultiplyCodes is Multiply for weights of a quantised type.
+	MultiplyCodes(out []float32, stride int, kind quant.Type, weights []byte, x []Rounded, width int)
+	// WidenHalves fills dst from half-precision numbers.
+	WidenHalves(dst []float32, src []byte)
+	// Correct multiplies each of rows by decay, and adds key times that row's change.
+	Correct(rows []float32, decay float32, key, changes []float32)
 	// Dots sets out[r] to the dot product of row r of rows and x.
 	Dots(out, rows, x []float32)
 	// Weigh sets out to the sum of rows, each scaled by its weight.

@@ -16,16 +16,24 @@ import (
 	"github.com/capbench/capbench/models"
 )
 
+// QuantisedTolerance allows for the inputs of quantised matrices, which every backend rounds to 16 bits.
+const QuantisedTolerance = 1e-2
+
 // Run tests a device whose logits must be within tolerance of those of transformers in float32.
 func Run(t *testing.T, device devices.Device, tolerance float64) {
 	t.Run("contract", func(t *testing.T) { keepsContract(t, device) })
-	for _, family := range []string{"llama", "mistral", "qwen3", "qwen3_moe"} {
+	for _, family := range []string{"llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "qwen3_5", "qwen3_5_moe"} {
 		t.Run("transformers/"+family, func(t *testing.T) { matchesFolder(t, device, testkit.Data(t, "checkpoints", family), tolerance) })
+	}
+	for _, architecture := range []string{"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe"} {
+		t.Run("transformers/GGUF/"+architecture, func(t *testing.T) {
+			matchesFolder(t, device, testkit.Data(t, "checkpoints", "gguf_"+architecture), max(tolerance, QuantisedTolerance))
+		})
 	}
 	if dir := os.Getenv("CAPBENCH_TEST_CHECKPOINT"); dir != "" {
 		t.Run("transformers/own", func(t *testing.T) { matchesFolder(t, device, dir, tolerance) })
 	}
-	RunSession(t, device, "seeded:tiny", "seeded:tiny-moe")
+	RunSession(t, device, "seeded:tiny", "seeded:tiny-moe", "seeded:tiny-hybrid-moe")
 }
 
 // RunSmolLM2 holds the device to transformers' tokens on a real checkpoint.

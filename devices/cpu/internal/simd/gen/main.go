@@ -22,6 +22,13 @@ func main() {
 	weighRows()
 	exponentials()
 	unionOfStreams()
+	roundRuns()
+	widenHalves()
+	correctRows()
+	for _, t := range codeTypes {
+		dotCodes(t, "streams", 4, 1)
+		dotCodes(t, "inputs", 1, 4)
+	}
 
 	asm.TEXT("pause", asm.NOSPLIT, "func()")
 	asm.PAUSE()
