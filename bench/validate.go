@@ -8,6 +8,7 @@ import (
 
 	"github.com/capbench/capbench/bench/verdict"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/spelling"
 	"github.com/capbench/capbench/records"
 )
 
@@ -19,6 +20,7 @@ const (
 	maxNewTokens   = 1 << 17
 	maxRepeat      = 10_000
 	maxTriples     = 10_000
+	maxTimedLegs   = 30_000
 	maxLegTokens   = 1 << 23
 	maxNameBytes   = 1000
 	maxConcurrency = 512
@@ -91,6 +93,8 @@ func (s Spec) validate(mode records.Mode) error {
 		return problem.BadInput("there are %d prompts of %d bytes: give from 1 to %d, of at most %d MiB together", len(s.Prompts), promptBytes, maxPrompts, maxPromptBytes>>20)
 	case mode == records.Run && *s.Warmup >= *s.Repeat:
 		return problem.BadInput("repeat (--repeat) is %d and warmup (--warmup) is %d, so no repeat is warm: raise repeat or lower warmup", *s.Repeat, *s.Warmup)
+	case len(s.Arms)**s.Triples > maxTimedLegs:
+		return problem.BadInput("%d triples of %d arms are more timed legs than the limit of %d: lower triples (--triples)", *s.Triples, len(s.Arms), maxTimedLegs)
 	case legTokens > maxLegTokens:
 		return problem.BadInput("a leg would make %d tokens, over the limit of %d: lower repeat or max_tokens, or use fewer prompts", legTokens, maxLegTokens)
 	}
@@ -137,10 +141,11 @@ func (s Spec) validateWaivers() error {
 	return nil
 }
 
-// choose puts a setting in lower case, and checks that it is one of choices. "" among them allows leaving it out.
+// choose gives a setting the spelling that it has among choices. "" among them allows leaving it out.
 func choose[T ~string](key string, value *T, choices ...T) error {
 	given := *value
-	if *value = T(strings.ToLower(strings.TrimSpace(string(given)))); slices.Contains(choices, *value) {
+	if at := slices.IndexFunc(choices, func(choice T) bool { return spelling.SameWord(string(choice), string(given)) }); at >= 0 {
+		*value = choices[at]
 		return nil
 	}
 	var names []string
