@@ -51,8 +51,8 @@ func Open(id string, progress Progress) *Repo {
 	if hexPattern.MatchString(revision) {
 		repo.commit = revision
 	}
-	if repo.offline {
-		repo.unreachable = errors.New("HF_HUB_OFFLINE is set: unset it to download")
+	if repo.offlineBy != "" {
+		repo.unreachable = errors.New(repo.offlineBy + " is set: unset it to download")
 	}
 	return repo
 }

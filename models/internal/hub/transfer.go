@@ -3,27 +3,21 @@ package hub
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
+	"syscall"
+
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/sys/atomicfile"
 )
 
-const (
-	describeTimeout = 20 * time.Second
-	maxRedirects    = 10
-)
+const maxRedirects = 10
 
 var (
 	errUnreachable = errors.New("the Hub is out of reach")
@@ -36,21 +30,40 @@ type remoteFile struct {
 	size         int64 // 0 if unknown
 }
 
-func (r *Repo) describe(ctx context.Context, file string) (remoteFile, error) {
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+// describe waits for a busy Hub only if the cache cannot stand in for it.
+func (r *Repo) describe(ctx context.Context, file string) (remote remoteFile, err error) {
+	hasCopy := r.cachedCommit() != "" && exists(r.path("snapshots", r.cachedCommit(), file))
+	err = retry(ctx, func() (err error) {
+		remote, err = r.describeOnce(ctx, file, !hasCopy)
+		return err
+	})
+	return remote, err
+}
+
+func (r *Repo) describeOnce(ctx context.Context, file string, mayWait bool) (remoteFile, error) {
+	fail := func(err error) (remoteFile, error) { return remoteFile{}, backoff.Permanent(err) }
+	ctx, cancel := context.WithTimeout(ctx, r.describePatience)
 	defer cancel()
-	response, err := r.request(ctx, http.MethodHead, file)
+	response, err := r.request(ctx, http.MethodHead, file, 0)
 	if err != nil {
-		return remoteFile{}, fmt.Errorf("%w (%w): check the network and HF_ENDPOINT", errUnreachable, err)
+		dropped := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) // any other failure is likely to last
+		if err = fmt.Errorf("%w (%w): check the network and HF_ENDPOINT", errUnreachable, err); dropped && mayWait {
+			return remoteFile{}, err
+		}
+		return fail(err)
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status == http.StatusNotFound:
-		return remoteFile{}, ErrAbsent
+		return fail(ErrAbsent)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return remoteFile{}, fmt.Errorf("%w (%s): check the name, and set HF_TOKEN for a private or gated model", errDenied, response.Status)
+		return fail(fmt.Errorf("%w (%s): check the name, and set HF_TOKEN for a private or gated model", errDenied, response.Status))
 	case status >= http.StatusBadRequest:
-		return remoteFile{}, fmt.Errorf("%w (%s): try again later", errUnreachable, response.Status)
+		err := fmt.Errorf("%w (%s): try again later", errUnreachable, response.Status)
+		if !mayWait {
+			return fail(err)
+		}
+		return remoteFile{}, r.timed(file, response, err)
 	}
 
 	header := response.Header
@@ -63,12 +76,12 @@ func (r *Repo) describe(ctx context.Context, file string) (remoteFile, error) {
 	}
 	// Both become file names.
 	if !hexPattern.MatchString(remote.commit) || !tagPattern.MatchString(remote.etag) {
-		return remoteFile{}, fmt.Errorf("%w (its answer names no commit or ETag): check HF_ENDPOINT and any proxy", errUnreachable)
+		return fail(fmt.Errorf("%w (its answer names no commit or ETag): check HF_ENDPOINT and any proxy", errUnreachable))
 	}
 	return remote, nil
 }
 
-func (r *Repo) request(ctx context.Context, method, file string) (*http.Response, error) {
+func (r *Repo) request(ctx context.Context, method, file string, from int64) (*http.Response, error) {
 	path := &url.URL{Path: file}
 	address := fmt.Sprintf("%s/%s/resolve/%s/%s", r.endpoint, r.id, url.PathEscape(cmp.Or(r.commit, r.revision)), path.EscapedPath())
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
@@ -77,6 +90,9 @@ func (r *Repo) request(ctx context.Context, method, file string) (*http.Response
 	}
 	request.Header.Set("User-Agent", "capbench")
 	request.Header.Set("Accept-Encoding", "identity") // so that Content-Length is the file's size
+	if from > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", from))
+	}
 	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)
 	}
@@ -92,59 +108,4 @@ func (r *Repo) request(ctx context.Context, method, file string) (*http.Response
 		return nil
 	}}
 	return client.Do(request)
-}
-
-// download saves the file as blob if it arrives whole and matches its digest.
-func (r *Repo) download(ctx context.Context, file string, remote remoteFile, blob string) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stalled := time.AfterFunc(r.patience, func() { cancel(fmt.Errorf("no data for %v", r.patience)) })
-	defer stalled.Stop()
-
-	err := atomicfile.Write(blob, func(w io.Writer) error {
-		response, err := r.request(ctx, http.MethodGet, file)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return errors.New(response.Status)
-		}
-		var done int64
-		watch := writerFunc(func(piece []byte) {
-			stalled.Reset(r.patience)
-			if done += int64(len(piece)); r.progress != nil {
-				r.progress(file, done, remote.size)
-			}
-		})
-		digest, checkable := remote.digest()
-		if _, err := io.Copy(io.MultiWriter(w, digest, watch), response.Body); err != nil {
-			return err
-		}
-		if (remote.size > 0 && done != remote.size) || (checkable && hex.EncodeToString(digest.Sum(nil)) != remote.etag) {
-			return errors.New("the contents do not match the Hub's size and digest")
-		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("the download failed (%w): run the command again", err)
-	}
-	return nil
-}
-
-// digest returns the hash that the ETag is the sum of: SHA-256 for large files, git's blob id for small ones.
-func (f remoteFile) digest() (digest hash.Hash, checkable bool) {
-	if len(f.etag) == 2*sha256.Size {
-		return sha256.New(), true
-	}
-	digest = sha1.New()
-	fmt.Fprintf(digest, "blob %d\x00", f.size)
-	return digest, f.size > 0 && hexPattern.MatchString(f.etag)
-}
-
-type writerFunc func([]byte)
-
-func (f writerFunc) Write(piece []byte) (int, error) {
-	f(piece)
-	return len(piece), nil
 }
