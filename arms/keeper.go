@@ -28,7 +28,7 @@ func (k *Keeper) IsUp() bool { return k.up != nil }
 // Stop ends the server, if there is one.
 func (k *Keeper) Stop() {
 	if k.up != nil {
-		k.up.StopWithin(shutdownPatience)
+		_ = k.up.stop(shutdownPatience) // no leg has a use for the rest of its log
 		k.up = nil
 	}
 	k.log.held.Reset()
@@ -51,7 +51,7 @@ func (k *Keeper) run(ctx context.Context, s Server, request protocol.Request, lo
 		outcome.Generations[0].LoadSeconds = 0
 	}
 	if err != nil && !errors.Is(err, ErrRefused) {
-		k.up.Stop()
+		_ = k.up.stop(failedPatience) // the leg is spoiled already
 		k.up = nil
 	}
 	return outcome, err
@@ -84,7 +84,7 @@ func (l *passedLog) passTo(log io.Writer) {
 
 // running is a server that capbench has started.
 type running struct {
-	*child.Process
+	*serverProcess
 	url string
 	out *output
 }
@@ -106,7 +106,7 @@ func (s Server) start(ctx context.Context, request protocol.Request, log io.Writ
 	}
 	r.out.attach(cmd, log)
 	cmd.Env = append(cmd.Env, tracing.Variables(ctx)...)
-	if r.Process, err = child.Start(cmd); err != nil {
+	if r.serverProcess, err = startServer(cmd); err != nil {
 		return nil, err
 	}
 	return r, nil

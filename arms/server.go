@@ -23,6 +23,7 @@ const (
 	healthInterval = 50 * time.Millisecond
 	// shutdownPatience lets a server that did its work close its device and print its totals.
 	shutdownPatience = 8 * time.Second
+	failedPatience   = 2 * time.Second
 )
 
 // Server streams completions from a server. It starts the process for each leg, on a free loopback port, unless it
@@ -110,11 +111,9 @@ func (s Server) Run(ctx context.Context, request protocol.Request, log io.Writer
 	}
 	outcome, err := server.serve(ctx, s, request)
 	if err != nil {
-		server.Stop()
-		return outcome, cmp.Or(err, server.out.finish())
+		return outcome, cmp.Or(err, server.stop(failedPatience), server.out.finish())
 	}
-	server.StopWithin(shutdownPatience)
-	if err = server.out.finish(); err == nil {
+	if err = cmp.Or(server.stop(shutdownPatience), server.out.finish()); err == nil {
 		err = server.out.countReplays(&outcome)
 	}
 	return outcome, err

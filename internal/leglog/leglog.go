@@ -20,6 +20,15 @@ const (
 	tailLines = 10
 )
 
+// What a server prints between these two lines is not fatal: some report their own shutdown as an error. They stand in
+// the log itself, since only its order can tell which side of them a line came on.
+const (
+	Stopping = "capbench: stopping the server"
+	Stopped  = "capbench: the server has stopped"
+)
+
+var stopLines = NewPattern(regexp.MustCompile(Stopping + "|" + Stopped))
+
 // A Log is a file that is written without secrets, and watched for fatal errors. It is safe for concurrent use.
 type Log struct {
 	mutex   sync.Mutex
@@ -46,14 +55,16 @@ func Create(path string, hidden *secrets.Set, fatal *regexp.Regexp) (*Log, error
 	l := &Log{file: file, digest: sha256.New(), secrets: hidden}
 	if fatal != nil {
 		pattern := NewPattern(fatal)
+		stopping := false
 		l.lines = NewLines(func(line []byte) {
-			if !pattern.MayMatch(line) || !pattern.Match(line) {
+			stopping = string(line) == Stopping || stopping && string(line) != Stopped
+			if stopping || !pattern.MayMatch(line) || !pattern.Match(line) {
 				return
 			}
 			if l.fatals++; l.fatals == 1 {
 				l.firstFatal = string(line[:min(len(line), 300)])
 			}
-		}, pattern)
+		}, pattern, stopLines)
 	}
 	return l, nil
 }
