@@ -1,10 +1,13 @@
 package ladder
 
 import (
+	"cmp"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/capbench/capbench/internal/relay"
@@ -73,5 +76,36 @@ func TestSbatchGetsTheUsersRequest(t *testing.T) {
 		if got != "--partition=a,b --gres=gpu:h100:1 --time="+want+" -A lab" {
 			t.Errorf("%s gave %s", time, got)
 		}
+	}
+}
+
+func TestAJobAsksForCPUsUnlessItsOptionsDo(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	testkit.Must(t, os.Chmod(testkit.Write(t, filepath.Join(dir, "sinfo"), "#!/bin/sh\necho 64\n[ \"$4\" != --partition=small ] || echo 2\n"), 0o755))
+	for want, requests := range map[string][]Slurm{
+		"--cpus-per-task=4": {{}, {Options: []string{"--constraint=h100"}}}, "--cpus-per-task=2": {{Partition: "small"}},
+		"": {{CPUs: "16"}, {Options: []string{"--cpus-per-gpu=2"}}, {Options: []string{"-c", "1"}}, {Options: []string{"--exclusive"}}},
+	} {
+		for _, request := range requests {
+			if got := strings.Join(request.defaultCPUs(), " "); got != want {
+				t.Errorf("%+v gave %q", request, got)
+			}
+		}
+	}
+}
+
+func TestAJobsScriptPassesSIGTERMOnAndWaits(t *testing.T) {
+	j := &job{agent: &agent{dir: t.TempDir()}}
+	script, err := j.script([]string{"sh", "-c", `trap 'sleep 0.2; exit 4' TERM; echo ready >&2; for i in $(seq 100); do sleep 0.1; done`})
+	testkit.Must(t, err)
+	batch := exec.Command("/bin/sh", "-c", script)
+	said, err := batch.StderrPipe()
+	testkit.Must(t, cmp.Or(err, batch.Start()))
+	_, err = said.Read(make([]byte, 16))
+	testkit.Must(t, cmp.Or(err, batch.Process.Signal(syscall.SIGTERM))) // the script alone, as under proctrack/cgroup
+	_ = batch.Wait()
+	if code, ended := j.look(); code != 4 || !ended {
+		t.Errorf("the campaign's exit code is %d, %t", code, ended)
 	}
 }

@@ -41,9 +41,10 @@ type Host struct {
 // Slurm is what to ask of sbatch.
 type Slurm struct {
 	Partition string   `json:"partition"`
-	GPUs      string   `json:"gpus"` // such as 1 or h100:1
-	GRES      string   `json:"gres"` // such as gpu:1
-	Time      string   `json:"time"` // in Slurm's form, or a duration such as 2h
+	CPUs      string   `json:"cpus,omitempty"` // 4 if the nodes have that many
+	GPUs      string   `json:"gpus"`           // such as 1 or h100:1
+	GRES      string   `json:"gres"`           // such as gpu:1
+	Time      string   `json:"time"`           // in Slurm's form, or a duration such as 2h
 	Options   []string `json:"options"`
 	// Platform is that of the nodes, such as linux/arm64, if it is not that of the host that submits.
 	Platform string `json:"platform"`

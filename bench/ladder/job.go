@@ -80,11 +80,24 @@ func (j *job) clearEarlier() error {
 	return nil
 }
 
-// script outlives Slurm's SIGTERM, since the job would end with it before the campaign had written its verdict.
+// jobScript passes SIGTERM on and outlives it. Slurm may signal the script alone, and ends the job when that exits, so the
+// campaign would otherwise write no verdict. A wait that a signal cuts short is repeated.
+const jobScript = `#!/bin/sh
+trap 'signalled=1; kill -TERM $campaign 2>/dev/null' TERM
+(
+cd %s || exit 125
+%sexport %s=%s
+exec %s >/dev/null
+) &
+campaign=$!
+while signalled=; wait $campaign; code=$?; [ -n "$signalled" ] && kill -0 $campaign 2>/dev/null; do :; done
+echo $code >%s
+exit $code
+`
+
 func (j *job) script(args []string) (string, error) {
 	workDir, err := os.Getwd()
-	return fmt.Sprintf("#!/bin/sh\ntrap : TERM\n(\ncd %s || exit 125\n%sexport %s=%s\nexec %s >/dev/null\n)\ncode=$?\necho $code >%s\nexit $code\n",
-		quote(workDir), setupScript(j.JobSetup), relay.Variable, quote(j.failureFile()), quoteAll(args), quote(j.path(exitFile))), err
+	return fmt.Sprintf(jobScript, quote(workDir), setupScript(j.JobSetup), relay.Variable, quote(j.failureFile()), quoteAll(args), quote(j.path(exitFile))), err
 }
 
 func (j *job) submit(args []string) error {
@@ -94,7 +107,7 @@ func (j *job) submit(args []string) error {
 	}
 	log := literalPattern(j.path(logFile))
 	// The last of two flags wins. A requeued job would start over on another device.
-	text, err := slurmCommand(script, "sbatch", slices.Concat([]string{"--job-name=capbench", "--nodes=1", "--export=ALL"}, j.Slurm.flags(),
+	text, err := slurmCommand(script, "sbatch", slices.Concat([]string{"--job-name=capbench", "--nodes=1", "--export=ALL"}, j.Slurm.defaultCPUs(), j.Slurm.flags(),
 		[]string{"--parsable", "--no-requeue", "--chdir=" + j.dir, "--output=" + log, "--error=" + log})...)
 	if err != nil {
 		return err

@@ -37,6 +37,9 @@ func (s *Slurm) validate() error {
 			return fmt.Errorf("slurm.options starts with %q: give sbatch's own flags, such as [--account=lab]", option)
 		}
 	}
+	if count, err := strconv.Atoi(s.CPUs); s.CPUs != "" && (err != nil || count < 1) {
+		return fmt.Errorf("slurm.cpus is %q: give a number, such as 8", s.CPUs)
+	}
 	if s.Platform != "" && strings.Count(platformOf(s.Platform), "/") != 1 {
 		return fmt.Errorf("slurm.platform is %q: give a system and a processor, such as linux/arm64", s.Platform)
 	}
@@ -49,12 +52,38 @@ func (s *Slurm) flags() (flags []string) {
 	if duration, ok := spelling.Duration(limit); ok && duration > 0 {
 		limit = strconv.Itoa(int(math.Ceil(duration.Minutes())))
 	}
-	for _, flag := range [][2]string{{"partition", s.Partition}, {"gpus", s.GPUs}, {"gres", s.GRES}, {"time", limit}} {
+	for _, flag := range [][2]string{{"partition", s.Partition}, {"cpus-per-task", s.CPUs}, {"gpus", s.GPUs}, {"gres", s.GRES}, {"time", limit}} {
 		if flag[1] != "" {
 			flags = append(flags, "--"+flag[0]+"="+flag[1])
 		}
 	}
 	return append(flags, s.Options...)
+}
+
+// usualCPUs is enough for an engine, its server and capbench. Slurm's own default is one, on which an eager arm would
+// have to share the core that it launches from, to the gain of a captured one.
+const usualCPUs = 4
+
+// cpuOption matches the options of sbatch that settle how many CPUs a job gets.
+var cpuOption = regexp.MustCompile(`^(-c|--cpus-per-|--exclusive|--mincpus)`)
+
+// defaultCPUs returns the flag for a job that names no number of CPUs. It asks for no more than every node has.
+func (s *Slurm) defaultCPUs() []string {
+	if s.CPUs != "" || slices.ContainsFunc(s.Options, cpuOption.MatchString) || os.Getenv("SBATCH_CPUS_PER_GPU")+os.Getenv("SBATCH_EXCLUSIVE") != "" {
+		return nil
+	}
+	args := []string{"--noheader", "--exact", "--format=%c"}
+	if s.Partition != "" {
+		args = append(args, "--partition="+s.Partition)
+	}
+	text, _ := slurmCommand("", "sinfo", args...) // sbatch says so if the usual number is too many
+	cpus := usualCPUs
+	for word := range strings.FieldsSeq(text) {
+		if count, err := strconv.Atoi(word); err == nil && count > 0 {
+			cpus = min(cpus, count)
+		}
+	}
+	return []string{"--cpus-per-task=" + strconv.Itoa(cpus)}
 }
 
 // literalPattern keeps sbatch from expanding a path. One backslash anywhere turns off its % codes.
@@ -75,7 +104,7 @@ func slurmCommand(input, name string, args ...string) (string, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input), &stdout, &stderr, time.Second
 	// A user's own defaults for these commands could hide the job, or make sbatch wait for it.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "SQUEUE_") || strings.HasPrefix(variable, "SCANCEL_") || strings.HasPrefix(variable, "SBATCH_WAIT=")
+		return strings.HasPrefix(variable, "SQUEUE_") || strings.HasPrefix(variable, "SINFO_") || strings.HasPrefix(variable, "SCANCEL_") || strings.HasPrefix(variable, "SBATCH_WAIT=")
 	})
 	switch err := cmd.Run(); {
 	case errors.Is(err, exec.ErrNotFound):
