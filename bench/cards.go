@@ -95,21 +95,26 @@ func (p *Plan) placeOutside(ctx context.Context, arm *plannedArm) error {
 
 	kind := names[0].Kind
 	shown := visibilityOf(kind, p.process(arm))
-	if kind != "cpu" && arm.Command != nil && (shown.isArmsOwn || !strings.Contains(arm.Device, ":")) {
-		arm.place = p.visibleCards(ctx, arm, shown)
-		arm.place.told = arm.Device
-	} else if err := p.placeOnNamed(arm, names, named, shown); err != nil {
-		return fmt.Errorf("arm %q: %w", arm.Name, err)
+	if arm.Command == nil { // whoever started the server chose its cards
+		shown.list = nil
 	}
+	switch {
+	case kind != "cpu" && arm.Command != nil && (shown.isArmsOwn || !strings.Contains(arm.Device, ":")):
+		arm.place = p.visibleCards(ctx, arm, shown)
+	case !shown.has(names):
+		arm.warn("arm %q names %s, but %s leaves only %d, counted from 0, and its engine is left those: name one of them, or unset the variable",
+			arm.Name, names, strings.Join(shown.variables, " or "), len(shown.list))
+		arm.place = p.visibleCards(ctx, arm, shown)
+	default:
+		p.placeOnNamed(arm, names, named, shown)
+	}
+	arm.place.told = cmp.Or(arm.place.told, arm.Device)
 	arm.place.resettable = slices.DeleteFunc(named, func(device devices.Device) bool { return !slices.Contains(arm.place.lockIDs, device.Info().ID) })
 	return nil
 }
 
-func (p *Plan) placeOnNamed(arm *plannedArm, names devices.Names, named []devices.Device, shown visibility) error {
-	cards, err := shown.entries(names)
-	if err != nil {
-		return err
-	}
+func (p *Plan) placeOnNamed(arm *plannedArm, names devices.Names, named []devices.Device, shown visibility) {
+	cards := shown.entries(names)
 	var infos []devices.Info
 	for _, device := range named {
 		infos = append(infos, device.Info())
@@ -117,7 +122,6 @@ func (p *Plan) placeOnNamed(arm *plannedArm, names devices.Names, named []device
 	if arm.place = placementOn(names.String(), infos); len(infos) < len(names) {
 		arm.place = unopened(names.String(), shown.kind, cards)
 	}
-	arm.place.told = arm.Device
 	switch launcher := p.process(arm).Intermediary(); {
 	case shown.kind == "cpu":
 		arm.place.described.Driver = "" // it names the built-in engine's kernels and threads
@@ -127,7 +131,6 @@ func (p *Plan) placeOnNamed(arm *plannedArm, names devices.Names, named []device
 	default:
 		arm.place.told = shown.restrict(&arm.Launch, cards).String()
 	}
-	return nil
 }
 
 // assumeCards places an engine that names no device on the accelerators that it can see, if there are any.
@@ -173,9 +176,8 @@ func (p *Plan) visibleCards(ctx context.Context, arm *plannedArm, shown visibili
 	case shown.list != nil:
 		return unopened(label, shown.kind, shown.list)
 	}
-	first, _ := devices.ParseNames(arm.Device) // it has been read once
-	cards, _ := shown.entries(first)
-	return unopened(label, shown.kind, cards)
+	named, _ := devices.ParseNames(arm.Device) // it has been read once
+	return unopened(label, shown.kind, shown.entries(named))
 }
 
 func (p *Plan) infoFor(ctx context.Context, arm *plannedArm, name devices.Name, shown visibility) (devices.Info, error) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/capbench/capbench/arms"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/problem"
 )
 
 // visibilityVariables has, for each kind of card, the variables that list those that a process sees. The first that is
@@ -62,20 +61,21 @@ func lookUp(variables []string, name string) (value string, set bool) {
 	return "", false
 }
 
-// entries returns the host's names for the cards.
-func (v visibility) entries(names devices.Names) (cards []string, err error) {
+// has reports whether the process is shown all the cards.
+func (v visibility) has(names devices.Names) bool {
+	return v.list == nil || !slices.ContainsFunc(names, func(name devices.Name) bool { return name.Index >= len(v.list) })
+}
+
+// entries returns the host's names for cards that it has.
+func (v visibility) entries(names devices.Names) (cards []string) {
 	for _, name := range names {
-		switch {
-		case v.list == nil:
-			cards = append(cards, strconv.Itoa(name.Index))
-		case name.Index < len(v.list):
-			cards = append(cards, v.list[name.Index])
-		default:
-			return nil, problem.BadInput("there is no %s, as %s leaves %d cards, which are counted from 0: name one of those, or unset it",
-				name, strings.Join(v.variables, " or "), len(v.list))
+		card := strconv.Itoa(name.Index)
+		if v.list != nil {
+			card = v.list[name.Index]
 		}
+		cards = append(cards, card)
 	}
-	return cards, nil
+	return cards
 }
 
 // restrict shows the engine these cards alone, and returns the names that they then have for it.

@@ -122,7 +122,9 @@ func (in *inspector) finish(result *protocol.Result) error {
 		return nil
 	}
 	used, err := meter.MemoryInUse()
-	result.MemoryBytes = &used
+	if used >= 0 { // an emulator may say that more is free than there is
+		result.MemoryBytes = &used
+	}
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -79,7 +81,15 @@ func open(a *api, index int) (devices.Device, error) {
 	with := func(ptx string, overlap bool) func() (gpu.Driver, error) {
 		return func() (gpu.Driver, error) { return openStream(a, device, card, ptx, overlap) }
 	}
-	switch capability = min(capability, newestWanted()); {
+	wanted, err := newestWanted()
+	if err != nil {
+		return nil, err
+	}
+	if wanted < min(capability, overlapCapability) {
+		capability = wanted
+		info.Driver += fmt.Sprintf(", kernels for compute capability %d.%d", wanted/10, wanted%10)
+	}
+	switch {
 	case capability >= overlapCapability && version >= overlapVersion:
 		return gpu.NewTensorDevice(info, with(overlappingPTX, true)), nil
 	case capability >= tensorCapability:
@@ -88,15 +98,18 @@ func open(a *api, index int) (devices.Device, error) {
 	return gpu.NewDevice(info, with(portablePTX, false)), nil
 }
 
-// newestWanted lets a new card run an older one's kernels.
-func newestWanted() int32 {
-	switch os.Getenv("CAPBENCH_CUDA_PORTABLE") {
-	case "":
-		return overlapCapability
-	case "80":
-		return tensorCapability
+// newestWanted lets a new card run an older one's kernels. It reads a compute capability such as 80, 8.6 or sm_75.
+func newestWanted() (int32, error) {
+	const variable = "CAPBENCH_CUDA_PORTABLE"
+	text := strings.TrimSpace(os.Getenv(variable))
+	if text == "" {
+		return overlapCapability, nil
 	}
-	return minCapability
+	wanted, err := strconv.ParseInt(strings.NewReplacer("sm_", "", ".", "").Replace(strings.ToLower(text)), 10, 16)
+	if err != nil || wanted < minCapability {
+		return 0, problem.BadInput("%s is %.40q: set it to a compute capability, such as 75 or 80, or unset it", variable, text)
+	}
+	return int32(wanted), nil
 }
 
 func versionName(version int32) string {

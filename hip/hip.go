@@ -1,4 +1,4 @@
-// Package hip runs the built-in engine on AMD GPUs. It needs ROCm 6 or 7, which it finds at run time, and it
+// Package hip runs the built-in engine on AMD GPUs. It needs ROCm 6, 7 or 10, which it finds at run time, and it
 // compiles the kernels for a card when that is first used.
 package hip
 

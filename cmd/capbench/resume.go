@@ -10,6 +10,7 @@ import (
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/recorded"
+	"github.com/capbench/capbench/internal/secrets"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
@@ -62,6 +63,9 @@ func (call invocation) withRecorded(entry *records.Entry) (invocation, error) {
 		name := flagName(key)
 		if flags.Changed(name) && !call.command.Flags().Changed(name) && !slices.Contains([]string{"json", "record", "trace"}, key) {
 			for _, value := range then.values(key) {
+				if strings.Contains(value, secrets.Hidden) {
+					return call, problem.BadInput("the --%s of campaign %s had a secret, which the record does not keep: give that flag again", name, entry.ID)
+				}
 				_ = call.command.Flags().Set(name, value) // it has been parsed once
 			}
 		}

@@ -29,7 +29,7 @@ const (
 )
 
 // protocolFor returns "" unless the variables name a place to send TRACES or METRICS to. The exporters would fall
-// back on localhost, for a missing endpoint and for one that they cannot read.
+// back on localhost, for a missing endpoint and for one that they cannot read. An error is only a warning.
 func protocolFor(signal string) (protocol, error) {
 	word := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
 	setting := func(suffix string) (name string) {
@@ -46,7 +46,12 @@ func protocolFor(signal string) (protocol, error) {
 		return "", fmt.Errorf("%s is not a URL, so nothing is sent there: write it like http://localhost:4318", endpoint)
 	}
 	switch name := setting("PROTOCOL"); word(name) {
-	case "", "http/protobuf", "http/json":
+	case "", "http/protobuf":
+		return overHTTP, nil
+	case "http/json":
+		if signal == "METRICS" {
+			return overHTTP, fmt.Errorf("%s is http/json, which only traces can be sent in, so metrics go as protobuf: set OTEL_METRICS_EXPORTER=none if the collector cannot read that", name)
+		}
 		return overHTTP, nil
 	case "grpc":
 		return overGRPC, nil

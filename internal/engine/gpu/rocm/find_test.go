@@ -51,7 +51,7 @@ func TestFindLooksElsewhereOnlyWithoutROCmPath(t *testing.T) {
 	tooOld := emptyFiles(t, "lib", "libamdhip64.so.5")
 	t.Setenv("ROCM_PATH", tooOld)
 	_, err := Find()
-	testkit.WantError(t, err, problem.ExitRefused, tooOld, "ROCm 6 or 7")
+	testkit.WantError(t, err, problem.ExitRefused, tooOld, "ROCm 6, 7 or 10")
 }
 
 func TestAPartialOrBrokenROCmIsRefused(t *testing.T) {
@@ -62,4 +62,23 @@ func TestAPartialOrBrokenROCmIsRefused(t *testing.T) {
 	t.Setenv("ROCM_PATH", emptyFiles(t, "lib", rocm6...))
 	_, err = CheckTargets(t.Context(), []string{"gfx1151"})
 	testkit.WantError(t, err, problem.ExitRefused, "libamd_comgr", "repair ROCm")
+}
+
+func TestFindTakesTheCoreSDKAndPipsCopy(t *testing.T) {
+	for _, name := range []string{"ROCM_PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"} {
+		t.Setenv(name, "")
+	}
+	opt := emptyFiles(t, "rocm/core-10.0/lib", rocm7...)
+	testkit.Write(t, filepath.Join(opt, "rocm/core-7.14/lib", rocm7[0]), "")
+	want := func(folder string) {
+		t.Helper()
+		found, err := find(opt)
+		testkit.Must(t, err)
+		testkit.WantText(t, found.Runtime, folder)
+	}
+	want("core-10.0")
+	t.Setenv("VIRTUAL_ENV", emptyFiles(t, "lib/python3.12/site-packages/_rocm_sdk_core/lib", rocm7...))
+	want("_rocm_sdk_core")
+	t.Setenv("ROCM_PATH", filepath.Join(opt, "rocm"))
+	want("core-10.0")
 }
