@@ -47,7 +47,8 @@ func (c commandLine) scripts() (found []string) {
 	words := c.words()
 	dirs := []string{c.Dir}
 	// What an interpreter or a wrapper is waiting for is code, whatever its name.
-	awaited := IsLauncher(words[0])
+	launcher := words[0]
+	awaited := IsLauncher(launcher)
 	for i := 1; i < len(words); i++ {
 		word, before := words[i], words[i-1]
 		if before == "cd" {
@@ -56,17 +57,18 @@ func (c commandLine) scripts() (found []string) {
 		path := firstFile(dirs, word)
 		switch {
 		case IsLauncher(word):
-			awaited = true
+			launcher, awaited = word, true
 			continue
 		case before == "-m" && awaited && path == "":
 			path = c.module(dirs, word)
-		case path == "" && wrapper.MatchString(filepath.Base(before)) || path == "" && awaited && strings.Contains(before, "="):
-			path, _ = arms.Process{Args: []string{word}, Env: c.Env, Dir: c.Dir}.Executable() // it may be a flag
+		case path == "" && awaited && wrapper.MatchString(filepath.Base(launcher)):
+			path, _ = arms.Process{Args: []string{word}, Env: c.Env, Dir: c.Dir}.Executable() // it may be a flag or its value
 		case path != "" && !scriptName.MatchString(path) && !isProgram(path) && (!awaited || !follows(words[:i], interpreter)):
 			continue
 		}
+		awaited = awaited && path == ""
 		if path != "" && !isSystems(path) && !slices.Contains(found, path) {
-			found, awaited = append(found, path), false
+			found = append(found, path)
 		}
 	}
 	return found
