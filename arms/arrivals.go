@@ -35,14 +35,12 @@ func lineTimes(path string, watcher *fsnotify.Watcher, watch *Watch) (times []ti
 	defer file.Close()
 	const mostLines = 1 << 23
 	buffer := make([]byte, 64<<10)
-	for {
+	// One more round after the watcher has closed takes the lines that came as the engine ended.
+	for watching := true; watching; {
 		select {
 		case <-watcher.Errors:
-			return times
-		case _, open := <-watcher.Events:
-			if !open {
-				return times
-			}
+			watching = false
+		case _, watching = <-watcher.Events:
 		}
 		now := time.Now()
 		watch.alive()
@@ -53,6 +51,7 @@ func lineTimes(path string, watcher *fsnotify.Watcher, watch *Watch) (times []ti
 			}
 		}
 	}
+	return times
 }
 
 // setWallTimes gives each of a process's generations, which are in the order of their results, the time since the

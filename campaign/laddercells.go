@@ -89,7 +89,7 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campa
 	if cell.Gate, err = c.Gate(nil, nil, ""); err != nil {
 		return cell, err
 	}
-	text, err := yaml.Marshal(yamlOf(merged.With("min_speedup", nil).With("max_regression", nil), false))
+	text, err := yaml.Marshal(yamlOf(merged.With("min_speedup", nil).With("max_regression", nil).With("strict", nil), false))
 	cell.Campaign = string(text)
 	return cell, err
 }

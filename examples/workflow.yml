@@ -34,12 +34,12 @@ jobs:
 
       - name: Measure and gate
         run: |
-          capbench run .github/capbench.yaml --record new-record --max-regression 2%
+          capbench run .github/capbench.yaml --record new-record --strict --max-regression 2%
 
       - name: Summarize
         if: ${{ !cancelled() }}
         run: |
-          capbench report --record new-record --max-regression 2% --format md >> "$GITHUB_STEP_SUMMARY"
+          capbench report --record new-record --strict --max-regression 2% --format md >> "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}

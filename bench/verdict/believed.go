@@ -8,8 +8,11 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// mostTokensASecond is past any processor: a token in 50 ns.
-const mostTokensASecond = 2e7
+// No processor makes a token in a nanosecond, and no model is small enough to take under a tenth of a microsecond.
+const (
+	impossibleSpeed = 1e9
+	unlikelySpeed   = 1e7
+)
 
 // warmGenerations returns those that count for an arm's speed.
 func (j *judge) warmGenerations(arm records.Arm, workload *records.Workload) (all []*records.Generation) {
@@ -49,22 +52,25 @@ func (j *judge) checkSpeed(arm records.Arm, legs []records.LegSpeed) {
 	if workload == nil || j.firstRules() {
 		return
 	}
+	const remedy = "check its clock's unit, and that it waits for the device"
 	warm := j.warmGenerations(arm, workload)
 	switch check := (records.Check{Gate: records.GateSpeed, Arm: arm.Name}); {
 	case j.uncounted(arm, workload) != nil:
 		j.add(check, records.Unchecked, "%s gave no count of tokens, and its output is not that of %d: give its ids or a token_count", arm.Name, workload.MaxTokens)
-	case isImpossible(j.legSpeeds(arm, workload)):
-		j.add(check, records.Unchecked, "%s reports over %.0f million tok/s, which no device reaches: check its clock's unit, and that it waits for the device", arm.Name, mostTokensASecond/1e6)
+	case exceeds(j.legSpeeds(arm, workload), impossibleSpeed):
+		j.add(check, records.Unchecked, "%s reports over a billion tok/s, which no device reaches: %s", arm.Name, remedy)
 	case legs == nil && warm != nil:
 		j.add(check, records.Unchecked, "no warm generation of %s had a decode step to time: make it go on past end-of-text, or try another prompt", arm.Name)
+	case exceeds(legs, unlikelySpeed):
+		j.warn("%s reports over ten million tok/s: %s", arm.Name, remedy)
 	default:
 		j.warnOfLittleDecoding(arm)
 	}
 	j.warnOfEarlyStops(arm, workload, warm)
 }
 
-func isImpossible(legs []records.LegSpeed) bool {
-	return slices.ContainsFunc(legs, func(leg records.LegSpeed) bool { return leg.TokensPerSecond > mostTokensASecond })
+func exceeds(legs []records.LegSpeed, speed float64) bool {
+	return slices.ContainsFunc(legs, func(leg records.LegSpeed) bool { return leg.TokensPerSecond > speed })
 }
 
 func (j *judge) warnOfEarlyStops(arm records.Arm, workload *records.Workload, warm []*records.Generation) {

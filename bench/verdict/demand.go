@@ -108,11 +108,11 @@ func (d demand) covers(replays, passes int) bool {
 	return replays > 0 && replays+eagerSteps*d.requests >= passes && !isShort(replays, passes-d.requests)
 }
 
-func (d demand) String() string {
+func (d demand) describe(step string) string {
 	if d.streamed {
-		return fmt.Sprintf("%s that arrived in %s", plural(d.steps, "step"), plural(d.passes, "piece"))
+		return fmt.Sprintf("%s that arrived in %s", plural(d.steps, step), plural(d.passes, "piece"))
 	}
-	return plural(d.steps, "step")
+	return plural(d.steps, step)
 }
 
 func isShort(replays, steps int) bool { return replays < steps && 100*replays < requiredPercent*steps }

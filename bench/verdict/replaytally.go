@@ -94,8 +94,12 @@ func byWarmth(leg *records.Leg, workload *records.Workload) (cold, warm []*recor
 
 func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 	cold, warm := byWarmth(leg, workload)
+	// An engine that gives a total as well is held to both.
+	if d := t.j.demandOf(t.arm, workload, warm...).shared(workload); leg.Replays != nil && d.shownBy(*leg.Replays) == fellShort && !t.j.firstRules() {
+		t.short = cmp.Or(t.short, describeTotal(leg, *leg.Replays, d))
+	}
 	describe := func(g *records.Generation, d demand) string {
-		return fmt.Sprintf("leg %d (%s) has %s for %s in repeat %d of prompt %d", leg.Number, leg.Workload, plural(*g.Replays, "replay"), d, g.Repeat, g.Prompt)
+		return fmt.Sprintf("leg %d (%s) has %s for %s in repeat %d of prompt %d", leg.Number, leg.Workload, plural(*g.Replays, "replay"), d.describe("step"), g.Repeat, g.Prompt)
 	}
 	for _, g := range warm {
 		d := t.j.demandOf(t.arm, workload, g)
@@ -122,9 +126,6 @@ func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 	if !workload.Timed && workload.Concurrency <= 1 && len(cold) > 0 && cold[0].Replays != nil {
 		d := t.j.demandOf(t.arm, workload, cold[0])
 		t.addFirst(*cold[0].Replays, d, warm == nil, describe(cold[0], d))
-	}
-	if d := t.j.demandOf(t.arm, workload, warm...).shared(workload); leg.Replays != nil && d.shownBy(*leg.Replays) == fellShort {
-		t.short = cmp.Or(t.short, describeTotal(leg, *leg.Replays, d))
 	}
 }
 
@@ -162,7 +163,7 @@ func (t *replayTally) addTotal(leg *records.Leg, workload *records.Workload) {
 }
 
 func describeTotal(leg *records.Leg, total int, d demand) string {
-	return fmt.Sprintf("leg %d (%s) has a total of %s for a warm part of %s", leg.Number, leg.Workload, plural(total, "replay"), d)
+	return fmt.Sprintf("leg %d (%s) has a total of %s for %s", leg.Number, leg.Workload, plural(total, "replay"), d.describe("warm step"))
 }
 
 // note adds one count. If doubtful is set, there may have been fewer steps than the demand says.

@@ -21,7 +21,7 @@ func (j *judge) speeds() map[string][]records.LegSpeed {
 	speeds := map[string][]records.LegSpeed{}
 	triples := len(j.campaign.Order)
 	for _, arm := range j.campaign.Arms {
-		if legs := j.legSpeeds(arm, workload); j.firstRules() || j.uncounted(arm, workload) == nil && !isImpossible(legs) {
+		if legs := j.legSpeeds(arm, workload); j.firstRules() || j.uncounted(arm, workload) == nil && !exceeds(legs, impossibleSpeed) {
 			speeds[arm.Name] = legs
 		}
 		triples = min(triples, len(speeds[arm.Name]))

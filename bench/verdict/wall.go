@@ -12,6 +12,9 @@ const (
 	// A saving counts as unseen only past both of these: a share of the whole generation, and a time.
 	leastUnseenShare   = 0.05
 	leastUnseenSeconds = 0.001
+	// With fewer warm generations than this, a busy machine could account for up to noiseSeconds.
+	fewGenerations = 8
+	noiseSeconds   = 0.02
 	// wildRatio is more than capture gains anywhere. Such a claim is held even to the life of the process.
 	wildRatio = 30
 	// leastDecodeShare is how little of a generation's time decoding can be before that draws a warning.
@@ -22,7 +25,8 @@ const (
 type legTimes struct {
 	decode float64 // by the engine's clock
 	rest   float64 // what ours adds to that
-	seen   bool    // false if results came all at once: rest is then a share of the process's life
+	count  int
+	seen   bool // false if results came all at once: rest is then a share of the process's life
 }
 
 func (t legTimes) whole() float64 { return t.decode + t.rest }
@@ -45,7 +49,7 @@ func (j *judge) legTimes(arm records.Arm) map[int]legTimes {
 				rests = append(rests, g.WallSeconds-g.DecodeSeconds)
 			}
 		}
-		t := legTimes{decode: median(decodes), rest: median(rests)}
+		t := legTimes{decode: median(decodes), rest: median(rests), count: len(warm)}
 		if t.seen = rests != nil && t.whole() > t.decode/4; !t.seen {
 			t.rest = leg.Seconds/float64(max(len(leg.Generations), 1)) - t.decode
 		}
@@ -75,8 +79,12 @@ func unseenIn(slower, faster map[int]legTimes) (claimed, seen float64, unseen bo
 			continue
 		}
 		saving, lost := slow.decode-fast.decode, fast.rest-slow.rest
-		comparable := slow.seen && fast.seen || slow.decode > wildRatio*fast.decode
-		if !comparable || min(saving, lost) < max(leastUnseenShare*slow.whole(), leastUnseenSeconds) || lost < saving/2 {
+		least := leastUnseenSeconds
+		if slow.count*len(slower) < fewGenerations {
+			least = noiseSeconds
+		}
+		telling := slow.seen && fast.seen && min(saving, lost) >= least || slow.decode > wildRatio*fast.decode
+		if !telling || min(saving, lost) < leastUnseenShare*slow.whole() || lost < saving/2 {
 			return 0, 0, false
 		}
 		claims, sights = append(claims, saving), append(sights, saving-lost)
