@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/capture"
@@ -53,7 +54,20 @@ func (p *Plan) openModel(ctx context.Context, arm *plannedArm) error {
 		p.models[arm.Model], p.model = model, cmp.Or(p.model, model)
 	}
 	arm.model = p.models[arm.Model]
+	p.noteConversion(arm)
 	return nil
+}
+
+// noteConversion warns, on the first arm that it concerns, that a device will not run the weights as they are stored.
+func (p *Plan) noteConversion(arm *plannedArm) {
+	converter, converts := arm.device.(devices.Converter)
+	if !converts || !arm.isBuiltIn() || arm.model == nil {
+		return
+	}
+	said := converter.Conversion(arm.model)
+	if said != "" && !slices.ContainsFunc(p.arms, func(other *plannedArm) bool { return slices.Contains(other.warnings, said) }) {
+		arm.warn("%s", said)
+	}
 }
 
 // check reports whether every arm can run the workload.

@@ -3,6 +3,8 @@ package devices
 import (
 	"context"
 	"regexp"
+
+	"github.com/capbench/capbench/models"
 )
 
 // A Resetter is a [Device] that can be reset between legs, leaving other devices alone.
@@ -22,6 +24,12 @@ type BandwidthMeter interface {
 type FatalReporter interface {
 	// FatalPattern matches the lines of a leg's log that report one. Any such line spoils the leg.
 	FatalPattern() *regexp.Regexp
+}
+
+// A Converter is a [Device] that cannot keep every type of weight as it is stored.
+type Converter interface {
+	// Conversion says, for the user, what becomes of the model's weights. It is "" if they stay as they are.
+	Conversion(model *models.Model) string
 }
 
 // An Annotator is a [Session] with facts of its own for the record, such as what talking to its worker costs.

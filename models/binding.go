@@ -81,7 +81,7 @@ func (b *binding) takeStacked(name string, experts int, parts []*Tensor) {
 	}
 	whole := &Tensor{Shape: found.shape, Type: kind, Data: found.data, inFile: true}
 	if b.narrow && whole.fitsBF16() {
-		whole = whole.BF16()
+		whole.narrow()
 	}
 	data := whole.Data
 	for _, part := range parts {

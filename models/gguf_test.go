@@ -187,11 +187,13 @@ func TestAStepReadsAGGUFsRealBytes(t *testing.T) {
 
 func TestWideningRoundsAndPutsRotatedValuesHalfAHeadApart(t *testing.T) {
 	key := testkit.Model(t, testkit.Data(t, "checkpoints", "gguf_llama")).Weights.Layers[0].Key
-	stored, widened := make([]float32, 32*256), key.BF16()
+	stored, widened := make([]float32, 32*256), make([]byte, 32*256*bf16.Size)
+	key.ReadBF16(widened[:256*bf16.Size], 0)
+	key.ReadBF16(widened[256*bf16.Size:], 1)
 	key.Type.Decode(stored, key.Data)
 	for row, from := range map[int]int{0: 0, 1: 2, 7: 14, 8: 1, 15: 15, 17: 18, 24: 17} { // heads have 16 rows
 		for i := range 256 {
-			if got, want := bf16.At(widened.Data, row*256+i), stored[from*256+i]; math.Abs(float64(got-want)) > math.Abs(float64(want))/256 {
+			if got, want := bf16.At(widened, row*256+i), stored[from*256+i]; math.Abs(float64(got-want)) > math.Abs(float64(want))/256 {
 				t.Fatalf("row %d has %g at %d, but stored row %d has %g", row, got, i, from, want)
 			}
 		}

@@ -48,26 +48,40 @@ func (t *Tensor) count() int {
 
 func (t *Tensor) width() int { return t.Shape[len(t.Shape)-1] }
 
-// BF16 returns the tensor as a BF16 checkpoint would hold it, for a backend that has no other type: its values are
-// rounded, and [Config.RotatesPairs] is undone. It is a copy, unless the tensor is like that already.
-func (t *Tensor) BF16() *Tensor {
+// ReadBF16 fills dst with whole rows from the given one on, as a BF16 checkpoint would hold them: values are rounded,
+// and [Config.RotatesPairs] is undone. It is for a backend that has no other type.
+func (t *Tensor) ReadBF16(dst []byte, firstRow int) {
+	width := t.width()
+	if t.Seed != nil {
+		t.Seed.Fill(dst, int64(firstRow*width))
+		return
+	}
 	if t.Type == quant.BF16 && t.pairedHead == 0 {
-		return t
+		copy(dst, t.Data[firstRow*width*bf16.Size:])
+		return
 	}
-	widened := &Tensor{Name: t.Name, Shape: t.Shape, Data: make([]byte, t.count()*bf16.Size)}
-	values := make([]float32, t.width())
-	for row := range t.count() / len(values) {
-		t.Type.Decode(values, t.Data[t.Type.Size(row*len(values)):])
-		to := row
-		if head := t.pairedHead; head > 0 {
-			to = row - row%head + row%head/2 + row%2*head/2
+	values := make([]float32, width)
+	for i := range len(dst) / bf16.Size / width {
+		row := firstRow + i
+		if half := t.pairedHead / 2; half > 0 {
+			row = row - row%t.pairedHead + row%half*2 + row%t.pairedHead/half
 		}
-		for i, value := range values {
-			bf16.Put(widened.Data, to*len(values)+i, value)
+		t.Type.Decode(values, t.Data[t.Type.Size(row*width):])
+		for j, value := range values {
+			bf16.Put(dst, i*width+j, value)
 		}
 	}
+}
+
+// narrow makes the tensor BF16.
+func (t *Tensor) narrow() {
+	if t.Type == quant.BF16 {
+		return
+	}
+	data := make([]byte, t.count()*bf16.Size)
+	t.ReadBF16(data, 0)
 	t.Unload()
-	return widened
+	t.Type, t.Data, t.inFile = quant.BF16, data, false
 }
 
 // floats returns a copy of all the values of a tensor that has Data.

@@ -195,7 +195,7 @@ func (w *Weights) settleTypes() {
 	narrow := !slices.ContainsFunc(norms, func(t *Tensor) bool { return !t.fitsBF16() })
 	for _, norm := range norms {
 		if narrow {
-			*norm = *norm.BF16()
+			norm.narrow()
 		} else {
 			norm.setFloats(norm.floats())
 		}

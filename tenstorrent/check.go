@@ -1,8 +1,13 @@
 package tenstorrent
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/models"
 )
@@ -21,6 +26,8 @@ func (d *device) Check(model *models.Model, options devices.Options) error {
 		return problem.BadInput("a session needs at least one position, not %d", options.Positions)
 	case c.Experts > 0:
 		return refuse("%s is a mixture of experts (MoE), which is not implemented", c.Family)
+	case !slices.Contains([]models.Family{models.Llama, models.Mistral, models.Qwen3}, c.Family):
+		return refuse("the architecture %s is not implemented", c.Family)
 	case c.HeadSize != tile && c.HeadSize%(2*tile) != 0 || c.HeadSize > maxHeadSize:
 		return refuse("head_dim is %d, but must be 32 or a multiple of 64 up to %d", c.HeadSize, maxHeadSize)
 	case c.Heads > tile:
@@ -30,9 +37,9 @@ func (d *device) Check(model *models.Model, options devices.Options) error {
 	case c.MLP%tile != 0:
 		return refuse("intermediate_size is %d, but must be a multiple of %d", c.MLP, tile)
 	}
-	weights := model.Weights.Bytes()
+	weights := widenedBytes(model.Weights.All()...)
 	if c.TiedHead {
-		weights += model.Weights.Head.Bytes() // looked up by rows, but multiplied in tiles
+		weights += widenedBytes(model.Weights.Head) // looked up by rows, but multiplied in tiles
 	}
 	working := traceRegion(c) + int64(cachePositions(options.Positions))*int64(2*(c.Layers*c.KVHeads+1)*c.HeadSize*bf16.Size)
 	if weights+working > d.info.Memory {
@@ -40,6 +47,29 @@ func (d *device) Check(model *models.Model, options devices.Options) error {
 			model.Name, d.info.Name, float64(d.info.Memory)/1e9, float64(weights)/1e9, float64(working)/1e9, options.Positions)
 	}
 	return nil
+}
+
+func widenedBytes(tensors ...*models.Tensor) (size int64) {
+	for _, t := range tensors {
+		size += int64(rowsOf(t) * t.Shape[len(t.Shape)-1] * bf16.Size)
+	}
+	return size
+}
+
+var _ devices.Converter = (*device)(nil)
+
+func (d *device) Conversion(model *models.Model) string {
+	var others []string
+	for _, t := range model.Weights.All() {
+		if t.Type != quant.BF16 && !slices.Contains(others, t.Type.String()) {
+			others = append(others, t.Type.String())
+		}
+	}
+	if others == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s widens or rounds the %s weights of %s to BF16, so its speed and memory are those of a BF16 model",
+		d.info.Name, strings.Join(others, ", "), model.Name)
 }
 
 const maxHeadSize = 256

@@ -101,21 +101,12 @@ func (item weight) read(dst []byte, first int) {
 	rowBytes := item.width() * bf16.Size
 	for _, part := range item.parts {
 		if count := min(rowsOf(part)-first, len(dst)/rowBytes); count > 0 {
-			readRows(dst[:count*rowBytes], part, first)
+			part.ReadBF16(dst[:count*rowBytes], first)
 			dst = dst[count*rowBytes:]
 		}
 		first = max(first-rowsOf(part), 0)
 	}
 	clear(dst)
-}
-
-func readRows(dst []byte, t *models.Tensor, first int) {
-	offset := int64(first) * int64(t.Shape[len(t.Shape)-1])
-	if t.Seed != nil {
-		t.Seed.Fill(dst, offset)
-		return
-	}
-	copy(dst, t.Data[offset*bf16.Size:])
 }
 
 // load does not wait, so that the next rows are being laid out while the worker takes these.

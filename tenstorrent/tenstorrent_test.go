@@ -161,6 +161,14 @@ func TestCheck(t *testing.T) {
 		testkit.Must(t, blackhole.Check(testkit.Model(t, "seeded:"+preset), options))
 	}
 	testkit.WantError(t, blackhole.Check(testkit.Model(t, "seeded:tiny-moe"), options), problem.ExitRefused, "qwen3_moe", "MoE", "tenstorrent:0")
+	for preset, family := range map[string]string{"seeded:tiny-qwen2": "qwen2", "seeded:tiny-hybrid": "qwen3_5"} {
+		testkit.WantError(t, blackhole.Check(testkit.Model(t, preset), options), problem.ExitRefused, "architecture "+family)
+	}
+	converter := blackhole.(devices.Converter)
+	testkit.WantText(t, converter.Conversion(testkit.Model(t, testkit.Data(t, "checkpoints", "gguf_llama"))), "Q6_K", "to BF16")
+	if said := converter.Conversion(testkit.Model(t, "seeded:tiny")); said != "" {
+		t.Errorf("BF16 weights need no conversion, but: %s", said)
+	}
 	testkit.WantError(t, wormhole.Check(testkit.Model(t, "seeded:mistral-7b"), options), problem.ExitBadInput, "too large", "14.5 GB for weights")
 	testkit.WantError(t, blackhole.Check(testkit.Model(t, "seeded:tiny"), devices.Options{}), problem.ExitBadInput, "position")
 	for key, change := range map[string]func(*models.Config){

@@ -9,6 +9,7 @@ import (
 
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
+	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/reports"
 )
@@ -65,6 +66,9 @@ func (a *app) generateCommand() *cobra.Command {
 		}
 		if err := encodePrompts(engine.Model, request.Prompts); err != nil {
 			return err
+		}
+		if converter, converts := engine.Device.(devices.Converter); converts && converter.Conversion(engine.Model) != "" {
+			a.note(converter.Conversion(engine.Model))
 		}
 		return engine.Serve(command.Context(), request, func(r protocol.Result) error {
 			return a.printGeneration(describeGeneration(engine, request.Prompts[0].IDs, r), s.isOn("json"))
