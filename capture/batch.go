@@ -3,6 +3,8 @@ package capture
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/capbench/capbench/arms/protocol"
@@ -87,6 +89,9 @@ func (d *batchDecoder) repeat(ctx context.Context, number int, turns []turn) ([]
 	results := make([]protocol.Result, len(d.flights))
 	for i, f := range d.flights {
 		results[i] = f.Result
+	}
+	for _, rows := range slices.Sorted(maps.Keys(d.buckets)) {
+		results[0].Buckets = append(results[0].Buckets, d.buckets[rows])
 	}
 	return results, nil
 }

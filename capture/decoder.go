@@ -51,23 +51,27 @@ type Observer func(step int, logits []float32, picked int32) (next int32, err er
 
 // A Decoder runs one loop on one session.
 type Decoder struct {
-	session devices.Session
-	loop    Loop
-	graph   devices.Graph // recorded during the first request, and kept for all later ones
-	logits  []float32
+	session    devices.Session
+	loop       Loop
+	graph      devices.Graph // recorded during the first request, and kept for all later ones
+	vocabulary int
+	logits     []float32 // made for the first request
 
 	steps, captures *meter
 }
 
 // NewDecoder returns a decoder for a session whose model has the given vocabulary size.
 func NewDecoder(session devices.Session, loop Loop, vocabulary int) *Decoder {
-	return &Decoder{session: session, loop: loop, logits: make([]float32, vocabulary), steps: newMeter(nil), captures: newMeter(nil)}
+	return &Decoder{session: session, loop: loop, vocabulary: vocabulary, steps: newMeter(nil), captures: newMeter(nil)}
 }
 
 // Generate continues prompt by exactly maxTokens tokens: end-of-text does not stop it. observe may be nil.
 // Observing waits for the device at every step, so the times then mean nothing.
 func (d *Decoder) Generate(prompt []int32, maxTokens int, observe Observer) (Generation, error) {
 	if _, err := ParseLoop(string(d.loop)); err != nil {
+		return Generation{}, err
+	}
+	if err := d.makeRoom(); err != nil {
 		return Generation{}, err
 	}
 	began := time.Now()
@@ -86,6 +90,21 @@ func (d *Decoder) Generate(prompt []int32, maxTokens int, observe Observer) (Gen
 		err = d.replay(&g, len(prompt), maxTokens, observe)
 	}
 	return g, err
+}
+
+func (d *Decoder) makeRoom() (err error) {
+	if d.logits == nil {
+		d.logits, err = roomForLogits(d.session, d.loop, d.vocabulary)
+	}
+	return err
+}
+
+// roomForLogits gives pinned memory to the loop that copies them while its clock runs.
+func roomForLogits(session any, loop Loop, count int) ([]float32, error) {
+	if pinner, able := session.(devices.Pinner); able && loop == OptOut {
+		return pinner.PinLogits(count)
+	}
+	return make([]float32, count), nil
 }
 
 func (d *Decoder) replay(g *Generation, position, maxTokens int, observe Observer) error {

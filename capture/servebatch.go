@@ -45,9 +45,12 @@ func (e Engine) serveBatch(ctx context.Context, request protocol.Request, report
 
 	d := &batchDecoder{
 		batch: batch, loop: e.Loop, request: request, log: tracing.LogFrom(ctx), vocabulary: vocabulary,
-		logits: make([]float32, slotsFor(request)*vocabulary), graphs: map[int]devices.Graph{}, steps: newMeter(batch),
+		graphs: map[int]devices.Graph{}, steps: newMeter(batch),
 	}
 	defer func() { err = errors.Join(err, d.close()) }()
+	if d.logits, err = roomForLogits(batch, e.Loop, slotsFor(request)*vocabulary); err != nil {
+		return err
+	}
 	if e.WrapBatch != nil {
 		if d.batch, err = e.WrapBatch(batch); err != nil {
 			return err

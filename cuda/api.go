@@ -14,6 +14,7 @@ const (
 	attributeBlockRegisters  = 12
 	attributeCapabilityMajor = 75
 	attributeCapabilityMinor = 76
+	attributeDynamicShared   = 8
 	attributeSharedCarveout  = 9
 	attributeOverlap         = 6 // CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
 )
@@ -101,6 +102,10 @@ func loadAPI() (*api, error) {
 		"cuMemAlloc_v2": &a.Alloc,
 		// CUresult cuMemFree_v2(CUdeviceptr address)
 		"cuMemFree_v2": &a.Free,
+		// CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
+		"cuMemHostAlloc": &a.AllocHost,
+		// CUresult cuMemFreeHost(void *memory)
+		"cuMemFreeHost": &a.FreeHost,
 		// CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
 		"cuMemGetInfo_v2": &a.MemoryInfo,
 		// CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t bytes, CUstream stream)

@@ -27,6 +27,8 @@ var (
 	tensorPTX string
 	//go:embed ptx/compute_90.ptx
 	overlappingPTX string
+	//go:embed ptx/compute_90a.ptx
+	warpGroupPTX string
 )
 
 const (
@@ -85,17 +87,20 @@ func open(a *api, index int) (devices.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wanted < min(capability, overlapCapability) {
+	// Hopper can also run the kernels of the cards after it.
+	if wanted < min(capability, overlapCapability) || wanted > overlapCapability && capability == overlapCapability {
 		capability = wanted
 		info.Driver += fmt.Sprintf(", kernels for compute capability %d.%d", wanted/10, wanted%10)
 	}
 	switch {
+	case capability == overlapCapability && version >= overlapVersion: // no later card has its instructions
+		return gpu.NewDevice(info, gpu.WarpGroups, with(warpGroupPTX, true)), nil
 	case capability >= overlapCapability && version >= overlapVersion:
-		return gpu.NewTensorDevice(info, with(overlappingPTX, true)), nil
+		return gpu.NewDevice(info, gpu.TensorCores, with(overlappingPTX, true)), nil
 	case capability >= tensorCapability:
-		return gpu.NewTensorDevice(info, with(tensorPTX, false)), nil
+		return gpu.NewDevice(info, gpu.TensorCores, with(tensorPTX, false)), nil
 	}
-	return gpu.NewDevice(info, with(portablePTX, false)), nil
+	return gpu.NewDevice(info, gpu.Portable, with(portablePTX, false)), nil
 }
 
 // newestWanted lets a new card run an older one's kernels. It reads a compute capability such as 80, 8.6 or sm_75.

@@ -18,8 +18,8 @@ import (
 	"github.com/capbench/capbench/internal/testkit"
 )
 
-// tolerance allows for the half-precision KV cache.
-const tolerance = 0.05
+// tolerance allows for the half-precision KV cache, and for the BF16 inputs of a prompt's or a batch's products.
+const tolerance = 0.15
 
 func device(t testing.TB) devices.Device {
 	t.Helper()
@@ -33,11 +33,16 @@ func device(t testing.TB) devices.Device {
 
 func TestGPU(t *testing.T) { backendtest.Run(t, device(t), tolerance) }
 
+func TestGPUBatches(t *testing.T) {
+	backendtest.RunBatches(t, device(t), tolerance, "seeded:tiny", "seeded:tiny-moe")
+}
+
 func TestGPUWithPortableKernels(t *testing.T) {
-	for _, capability := range []string{"75", "80"} {
+	for _, capability := range []string{"75", "80", "100"} {
 		t.Run(capability, func(t *testing.T) {
 			t.Setenv("CAPBENCH_CUDA_PORTABLE", capability)
 			backendtest.Run(t, device(t), tolerance)
+			TestGPUBatches(t)
 		})
 	}
 }
@@ -73,7 +78,7 @@ func TestAnAbsentGPUIsRefusedByName(t *testing.T) {
 }
 
 func TestPTXWasMadeFromThisSource(t *testing.T) {
-	for _, ptx := range []string{portablePTX, tensorPTX, overlappingPTX} {
+	for _, ptx := range []string{portablePTX, tensorPTX, overlappingPTX, warpGroupPTX} {
 		if !strings.Contains(ptx, gpu.SourceDigest()) {
 			t.Fatal("the kernels have changed: run go generate ./cuda")
 		}
@@ -82,8 +87,8 @@ func TestPTXWasMadeFromThisSource(t *testing.T) {
 
 func TestTheTableOfKernelsAgreesWithThePTX(t *testing.T) {
 	entry := regexp.MustCompile(`\.entry (\w+)\(\s*\.param \.align \d+ \.b8 \w+\[(\d+)\]\s*\)\s*\.maxntid (\d+)`)
-	all := append(gpu.Kernels(), gpu.TensorKernels()...)
-	for ptx, kernels := range map[string][]gpu.Kernel{portablePTX: gpu.Kernels(), tensorPTX: all, overlappingPTX: all} {
+	for ptx, level := range map[string]gpu.Level{portablePTX: gpu.Portable, tensorPTX: gpu.TensorCores, overlappingPTX: gpu.TensorCores, warpGroupPTX: gpu.WarpGroups} {
+		kernels := gpu.Kernels(level)
 		compiled := map[string]string{}
 		for _, match := range entry.FindAllStringSubmatch(ptx, -1) {
 			compiled[match[1]] = match[2] + " bytes, " + match[3] + " threads"

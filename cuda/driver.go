@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"unsafe"
@@ -18,16 +19,17 @@ const sharedCarveout = 25
 // stream is a [gpu.Driver].
 type stream struct {
 	*driver.Stream
-	api     *api
-	device  int32
-	context driver.Handle
-	overlap bool
+	api        *api
+	device     int32
+	context    driver.Handle
+	overlap    bool
+	configured map[string]bool // by kernel
 }
 
 func openStream(a *api, device int32, card driver.Card, ptx string, overlap bool) (gpu.Driver, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	s := &stream{api: a, device: device, overlap: overlap}
+	s := &stream{api: a, device: device, overlap: overlap, configured: map[string]bool{}}
 	if err := a.Check("creating a context", a.retainContext(&s.context, device)); err != nil {
 		return nil, err
 	}
@@ -49,13 +51,12 @@ func (s *stream) Prepare(launch gpu.Launch) (func() error, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !launch.Tiled {
-		if err := s.api.Check("configuring kernel "+launch.Kernel, s.api.setFunctionAttribute(function, attributeSharedCarveout, sharedCarveout)); err != nil {
-			return nil, err
-		}
+	if err := s.configure(function, launch); err != nil {
+		return nil, err
 	}
 	config := &launchConfig{
-		grid: [3]uint32{uint32(launch.GridX), uint32(launch.GridY), 1}, block: [3]uint32{uint32(launch.Threads), 1, 1}, stream: s.Handle,
+		grid: [3]uint32{uint32(launch.GridX), uint32(launch.GridY), uint32(launch.GridZ)}, block: [3]uint32{uint32(launch.Threads), 1, 1},
+		sharedBytes: uint32(launch.Shared), stream: s.Handle,
 	}
 	if launch.Overlap && s.overlap {
 		config.attributes, config.attributeCount = &launchAttribute{id: attributeOverlap, value: [8]uint64{1}}, 1
@@ -65,6 +66,21 @@ func (s *stream) Prepare(launch gpu.Launch) (func() error, error) {
 		r, _, _ := purego.SyscallN(s.api.launchKernel, uintptr(unsafe.Pointer(config)), uintptr(function), uintptr(unsafe.Pointer(parameters)), 0)
 		return s.api.Check(doing, driver.Result(r))
 	}, nil
+}
+
+// configure goes by a kernel's first launch. A session compiles its step first, so a prompt cannot slow that.
+func (s *stream) configure(function driver.Handle, launch gpu.Launch) error {
+	if s.configured[launch.Kernel] {
+		return nil
+	}
+	s.configured[launch.Kernel] = true
+	carveout := int32(sharedCarveout)
+	if launch.Tiled {
+		carveout = 100
+	}
+	return s.api.Check("configuring kernel "+launch.Kernel, cmp.Or(
+		s.api.setFunctionAttribute(function, attributeSharedCarveout, carveout),
+		s.api.setFunctionAttribute(function, attributeDynamicShared, int32(launch.Shared))))
 }
 
 func (s *stream) Close() error {

@@ -63,6 +63,10 @@ func loadAPI(library string) (*api, error) {
 		"hipMalloc": &a.Alloc,
 		// hipError_t hipFree(void *address)
 		"hipFree": &a.Free,
+		// hipError_t hipHostMalloc(void **memory, size_t bytes, unsigned flags)
+		"hipHostMalloc": &a.AllocHost,
+		// hipError_t hipHostFree(void *memory)
+		"hipHostFree": &a.FreeHost,
 		// hipError_t hipMemGetInfo(size_t *free, size_t *total)
 		"hipMemGetInfo": &a.MemoryInfo,
 		// hipError_t hipMemsetD8Async(hipDeviceptr_t dst, unsigned char value, size_t bytes, hipStream_t stream)

@@ -41,8 +41,8 @@ func (s *stream) Prepare(launch gpu.Launch) (func() error, error) {
 	}
 	parameters, doing := &[1]*byte{&launch.Args[0]}, "launching "+launch.Kernel
 	return func() error {
-		r, _, _ := purego.SyscallN(s.api.launchKernel, uintptr(function), uintptr(launch.GridX), uintptr(launch.GridY), 1,
-			uintptr(launch.Threads), 1, 1, 0, uintptr(s.Handle), uintptr(unsafe.Pointer(parameters)), 0)
+		r, _, _ := purego.SyscallN(s.api.launchKernel, uintptr(function), uintptr(launch.GridX), uintptr(launch.GridY), uintptr(launch.GridZ),
+			uintptr(launch.Threads), 1, 1, uintptr(launch.Shared), uintptr(s.Handle), uintptr(unsafe.Pointer(parameters)), 0)
 		return s.api.Check(doing, driver.Result(r))
 	}, nil
 }

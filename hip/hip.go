@@ -54,7 +54,7 @@ func Open(index int) (devices.Device, error) {
 	}
 	card := driver.Card{Wave: int(p.wave), Limits: gpu.Limits{Registers: int(p.blockRegisters), Shared: int(p.blockShared)}}
 	compiled := sync.OnceValues(func() ([]byte, error) { return compiler.Cached(gpu.Source()) })
-	return gpu.NewDevice(info, func() (gpu.Driver, error) {
+	return gpu.NewDevice(info, gpu.Portable, func() (gpu.Driver, error) {
 		codeObject, err := compiled()
 		if err != nil {
 			return nil, err

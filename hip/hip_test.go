@@ -15,8 +15,8 @@ import (
 	"github.com/capbench/capbench/internal/testkit"
 )
 
-// tolerance allows for the half-precision KV cache.
-const tolerance = 0.05
+// tolerance allows for the half-precision KV cache, and for the BF16 inputs of a prompt's or a batch's products.
+const tolerance = 0.15
 
 func card(t *testing.T) devices.Device {
 	t.Helper()
@@ -32,6 +32,10 @@ func card(t *testing.T) devices.Device {
 }
 
 func TestGPU(t *testing.T) { backendtest.Run(t, card(t), tolerance) }
+
+func TestGPUBatches(t *testing.T) {
+	backendtest.RunBatches(t, card(t), tolerance, "seeded:tiny", "seeded:tiny-moe")
+}
 
 func TestGPUOnSmolLM2(t *testing.T) { backendtest.RunSmolLM2(t, card(t), tolerance) }
 

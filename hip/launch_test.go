@@ -16,7 +16,7 @@ import (
 func TestLaunches(t *testing.T) {
 	launchtest.Run(t, launchtest.Backend{Open: func(_ *testing.T, card *fakedriver.GPU) devices.Device {
 		info := devices.Info{Name: devices.Name{Kind: "hip"}, Memory: fakedriver.Memory}
-		return gpu.NewDevice(info, func() (gpu.Driver, error) { return openStream(fakeAPI(card), 0, driver.Card{Wave: 64}, []byte{0}) })
+		return gpu.NewDevice(info, gpu.Portable, func() (gpu.Driver, error) { return openStream(fakeAPI(card), 0, driver.Card{Wave: 64}, []byte{0}) })
 	}})
 }
 

@@ -46,8 +46,8 @@ func TestSimulatorKeepsTheContractAtSmallSizes(t *testing.T) {
 
 func TestSimulatorFitsEveryKernel(t *testing.T) {
 	fits, err := contract.Fits(emulated(t))
-	if testkit.Must(t, err); len(fits) != len(gpu.Kernels()) {
-		t.Errorf("%d kernels were described, want %d", len(fits), len(gpu.Kernels()))
+	if testkit.Must(t, err); len(fits) != len(gpu.Kernels(gpu.Portable)) {
+		t.Errorf("%d kernels were described, want %d", len(fits), len(gpu.Kernels(gpu.Portable)))
 	}
 	for _, fit := range fits {
 		if fit.Failed() || fit.Registers == 0 {

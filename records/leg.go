@@ -139,6 +139,9 @@ type Generation struct {
 	Seed        int64   `json:"seed,omitempty"`
 	Model       string  `json:"model,omitempty"`
 
+	// Buckets, in one generation of a repeat, is how the engine batched all of that repeat.
+	Buckets []BatchBucket `json:"buckets,omitempty"`
+
 	Notes map[string]string `json:"notes,omitempty"` // whatever else the engine wants recorded
 }
 

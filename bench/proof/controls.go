@@ -81,6 +81,10 @@ func runControl(ctx context.Context, rig Rig, fault faults.Fault, sound *records
 	if sound.Simulated() && slices.Contains(needLongRuns, fault) {
 		return Control{NotRun: slow}, nil
 	}
+	isBatched := func(w records.Workload) bool { return w.Concurrency > 1 }
+	if slices.Contains(faults.OfBatches(), fault) && !slices.ContainsFunc(sound.Workloads, isBatched) {
+		return Control{NotRun: "the battery runs no batch on this device"}, nil
+	}
 	trial := Trial{Fault: string(fault)}
 	if fault == faults.FaultAfterTie {
 		prompt, err := findEarlyTie(ctx, rig)

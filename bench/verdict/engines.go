@@ -33,6 +33,7 @@ func (j *judge) describeEngine(arm records.Arm, result *records.ArmResult) {
 		j.measureLoad(arm, workload, result.Serving)
 		result.Details = append(result.Details, servingDetails(result.Serving)...)
 	}
+	result.Details = append(result.Details, bucketDetails(warm)...)
 }
 
 // measureLoad finds how many requests an arm really had at once, while it had any.

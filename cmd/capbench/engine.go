@@ -40,6 +40,9 @@ func (a *app) engineCommand() *cobra.Command {
 			engine.Wrap = func(session devices.Session) (devices.Session, error) {
 				return faults.Plant(faults.Fault(*fault), request.Leg, session)
 			}
+			engine.WrapBatch = func(batch devices.Batch) (devices.Batch, error) {
+				return faults.PlantInBatch(faults.Fault(*fault), batch)
+			}
 		}
 		if err := encodePrompts(engine.Model, request.Prompts); err != nil {
 			return err

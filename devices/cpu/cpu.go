@@ -20,9 +20,10 @@ import (
 var traits = op.Traits{
 	Ops:   []op.Op{op.Embed{}, op.Project{}, op.AddBias{}, op.Attend{}, op.Recur{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}, op.Gather{}},
 	Types: quant.All(), MaxRecur: models.DeltaNet{KeySize: 1024, ValueSize: 1024, Taps: 16},
-	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024, MaxBatchHeadSize: 1024,
+	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024,
 	SweepBytes:       256 << 20,
 	AttentionScratch: func(_, _ int) int64 { return 0 },
+	Scratch:          func([]op.Op) int64 { return 0 },
 }
 
 // Open returns the host's processor, which is the only CPU device and has index 0.

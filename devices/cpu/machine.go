@@ -82,6 +82,11 @@ func (m *machine) Read(dst []byte, src op.Span) error {
 	return nil
 }
 
+func (m *machine) Pin(size int) ([]byte, error) { return make([]byte, size), nil }
+
+// Lend does nothing, as each worker has scratch of its own.
+func (m *machine) Lend(op.Span) {}
+
 func (m *machine) Compile(ops []op.Op) (op.Program, error) {
 	if m.pool == nil {
 		return nil, errClosed

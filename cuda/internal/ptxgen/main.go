@@ -34,7 +34,7 @@ func generate(dir string) error {
 	if found := compiler.Version(); found != nvrtcVersion {
 		return fmt.Errorf("found NVRTC %s: put %s first on LD_LIBRARY_PATH", found, nvrtcVersion)
 	}
-	for _, target := range []string{"compute_75", "compute_80", "compute_90"} {
+	for _, target := range []string{"compute_75", "compute_80", "compute_90", "compute_90a"} {
 		ptx, err := compiler.Compile(gpu.Source(), "--gpu-architecture="+target)
 		if err != nil {
 			return err

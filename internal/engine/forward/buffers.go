@@ -26,6 +26,7 @@ type buffers struct {
 	unrounded  op.Span
 	candidates op.Span
 	taps       op.Span
+	lent       op.Span // to the machine
 	states     []layerState
 
 	slots  int
@@ -40,7 +41,7 @@ const alone = 0
 
 func newBuffers(c models.Config, options devices.Options, traits op.Traits, slots int) *buffers {
 	b := &buffers{slots: max(slots, 1), bucket: devices.Bucket(slots), states: make([]layerState, c.Layers)}
-	b.batch = max(min(traits.Batch(c.HeadSize), options.Positions), b.bucket)
+	b.batch = max(min(traits.MaxBatch, options.Positions), b.bucket)
 	recur, logits := op.Recur{DeltaNet: c.DeltaNet}, c.Experts+min(c.SharedMLP, 1)
 	attended, qkv, gated := max(c.Heads*c.HeadSize, recur.Values()), max(c.QKVSize(), recur.Width()), max(c.ActiveExperts, 1)*c.MLP
 

@@ -13,7 +13,6 @@ import (
 type loaded struct {
 	network
 	machine  *countingMachine
-	minBatch int
 	prefills map[int]prefill // by the number of tokens
 }
 
@@ -21,7 +20,7 @@ type loaded struct {
 type prefill struct{ layers, finish op.Program }
 
 func load(machine *countingMachine, traits op.Traits, model *models.Model, options devices.Options, slots int) (*loaded, error) {
-	l := &loaded{network: newNetwork(model, options, traits, slots), machine: machine, minBatch: traits.MinBatch, prefills: map[int]prefill{}}
+	l := &loaded{network: newNetwork(model, options, traits, slots), machine: machine, prefills: map[int]prefill{}}
 	spans, err := machine.Load(model.Weights.All())
 	if err != nil {
 		return nil, err
@@ -32,6 +31,7 @@ func load(machine *countingMachine, traits op.Traits, model *models.Model, optio
 	if err := l.allocate(machine); err != nil {
 		return nil, err
 	}
+	machine.Lend(l.lent)
 	return l, machine.Write(l.rotary, mapped.Bytes(model.Config.RotaryTable(options.Positions)))
 }
 
@@ -46,9 +46,6 @@ func (l *loaded) read(slot int, prompt []int32, from int) (err error) {
 	var programs prefill
 	for start := from; start < len(prompt); {
 		tokens := prompt[start:min(start+l.batch, len(prompt))]
-		if len(tokens) < l.minBatch {
-			tokens = tokens[:1]
-		}
 		if programs, err = l.prefillOf(len(tokens)); err != nil {
 			return err
 		}
@@ -88,6 +85,13 @@ func (l *loaded) exactLogits() op.Span {
 		return l.unrounded
 	}
 	return l.logits
+}
+
+var _ devices.Pinner = (*loaded)(nil)
+
+func (l *loaded) PinLogits(count int) ([]float32, error) {
+	memory, err := l.machine.Pin(count * op.Word)
+	return mapped.As[float32](memory), err
 }
 
 func (l *loaded) MemoryInUse() (int64, error) { return l.machine.MemoryInUse() }

@@ -26,6 +26,9 @@ func newNetwork(model *models.Model, options devices.Options, traits op.Traits, 
 	for _, tensor := range model.Weights.All() {
 		n.placed[tensor] = op.MatrixOf(tensor, op.Span{Block: op.Unplaced, Size: tensor.Bytes()})
 	}
+	widest := n.piece(n.batch)
+	widest.rows.Apart = true // so that the head has every row too
+	n.add(&n.lent, int(traits.Scratch(append(widest.ops, widest.head()))), 1)
 	return n
 }
 

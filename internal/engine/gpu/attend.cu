@@ -1,4 +1,4 @@
-// Attention for one token, with the Q/K norm, the rotation and the cache update fused in.
+// Attention for one token of each request, with the Q/K norm, the rotation and the cache update fused in.
 //
 // A block takes one query head (blockIdx.x) and one span of the context (blockIdx.y). The grid is the same at every
 // position, so one graph serves them all: blocks past the context leave at once. The last block of a head to
@@ -6,19 +6,22 @@
 
 #define IN_FLIGHT 4  // positions that each group of lanes is loading at a time
 #define NO_SCORE -1e30f
+#define SPAN_WORDS(head_size) (1 + MAX_SPANS * (head_size + 2))  // of scratch, for each head of each request
 
 struct AttendArgs {
   const float* qkv;
   const u16 *query_norm, *key_norm;
   const float* rotary;
   uint4 *keys, *values;  // half precision
-  const int* position;
+  const int *position, *slots;  // see op.Rows
   float* spans;       // [heads][gridDim.y][head_size + 2]: a Softmax for each dimension, sharing its last two
   unsigned* arrived;  // for each head, zero between launches
   float* out;
+  u16* rounded;  // if set, it gets out as BF16 too
   float eps;
   int heads, kv_heads, head_size, positions;
   int lane_shift;  // a group of 1 << lane_shift lanes takes one position, a chunk each
+  int rows, apart;
 };
 
 // Softmax is a weighted mean in progress. `sum` and `weight` are relative to e^highest.
@@ -104,15 +107,25 @@ DEVICE bool merge_spans(const AttendArgs& a, int spans, Softmax& result) {
   return true;
 }
 
-KERNEL(ATTEND_BLOCK, 3) attend(AttendArgs a) {
+DEVICE void enter_slot(AttendArgs& a, int slot) {
+  const u64 size = (u64)a.kv_heads * a.positions * (a.head_size / CHUNK);
+  a.keys += slot * size, a.values += slot * size;
+}
+
+DEVICE void store_attended(const AttendArgs& a, float value) {
+  if (threadIdx.x >= a.head_size) return;
+  a.out[blockIdx.x * a.head_size + threadIdx.x] = value;
+  if (a.rounded) a.rounded[blockIdx.x * a.head_size + threadIdx.x] = (u16)to_bf16(value);
+}
+
+// attend_at reads the cache before it waits, so earlier steps must have filled it up to the position.
+DEVICE void attend_at(const AttendArgs& a, int position, bool stores) {
   static_assert(MAX_HEAD <= ATTEND_BLOCK, "each dimension needs a thread");
   __shared__ NewToken token;
   __shared__ __attribute__((aligned(16))) float group_sums[ATTEND_BLOCK * CHUNK];
   __shared__ float group_highest[ATTEND_BLOCK], group_weight[ATTEND_BLOCK];
-  release_next();
 
-  // The position and the cache before it come from earlier steps, so they need not wait.
-  const int position = lesser(*(const volatile int*)a.position, a.positions - 1);
+  position = lesser(position, a.positions - 1);
   const int even_span = position / gridDim.y + 1, span = even_span > MIN_SPAN ? even_span : MIN_SPAN;
   const int first = blockIdx.y * span, end = lesser(first + span, position + 1);
   if (first >= end) return;
@@ -141,7 +154,7 @@ KERNEL(ATTEND_BLOCK, 3) attend(AttendArgs a) {
 
   await_previous();
   prepare(a, kv_head, angles, token);
-  if (end > position && blockIdx.x % heads_sharing == 0 && threadIdx.x < chunks) {
+  if (stores && end > position && blockIdx.x % heads_sharing == 0 && threadIdx.x < chunks) {
     keys[position * chunks + threadIdx.x] = ((uint4*)token.key)[threadIdx.x];
     values[position * chunks + threadIdx.x] = ((uint4*)token.value)[threadIdx.x];
   }
@@ -187,5 +200,30 @@ KERNEL(ATTEND_BLOCK, 3) attend(AttendArgs a) {
   }
   const int spans = position / span + 1;
   if (spans > 1 && !merge_spans(a, spans, result)) return;
-  if (threadIdx.x < a.head_size) a.out[blockIdx.x * a.head_size + threadIdx.x] = result.sum / result.weight;
+  store_attended(a, result.sum / result.weight);
+}
+
+KERNEL(ATTEND_BLOCK, 3) attend(AttendArgs a) {
+  release_next();
+  a.rounded = nullptr;
+  attend_at(a, *(const volatile int*)a.position, true);
+}
+
+// attend_rows takes a row of a batch (blockIdx.z). If the rows are a prompt, `fill_cache` has stored them all.
+KERNEL(ATTEND_BLOCK, 3) attend_rows(AttendArgs a) {
+  release_next();
+  if (!a.apart) await_previous();
+  const int row = blockIdx.z, at = a.apart ? row : 0, slot = a.slots ? ((const volatile int*)a.slots)[at] : 0;
+  const int position = ((const volatile int*)a.position)[at] + row - at;
+  const u64 queries = (u64)row * a.heads;
+  a.qkv += (u64)row * (a.heads + 2 * a.kv_heads) * a.head_size, a.out += queries * a.head_size;
+  if (a.rounded) a.rounded += queries * a.head_size;
+  a.arrived += at * a.heads * SPAN_WORDS(a.head_size), a.spans += at * a.heads * SPAN_WORDS(a.head_size);
+  if (slot < 0) {
+    await_previous();
+    if (blockIdx.y == 0) store_attended(a, 0);
+    return;
+  }
+  enter_slot(a, slot);
+  attend_at(a, position, a.apart || a.rows == 1);
 }

@@ -3,16 +3,19 @@ package gpu
 import "github.com/capbench/capbench/internal/engine/op"
 
 type attendArgs struct {
-	qkv, queryNorm, keyNorm, rotary, keys, values, position, spans, arrived, out Address
+	qkv, queryNorm, keyNorm, rotary, keys, values, position, slots, spans, arrived, out, rounded Address
 
-	eps                                            float32
-	heads, kvHeads, headSize, positions, laneShift int32
+	eps                                                         float32
+	heads, kvHeads, headSize, positions, laneShift, rows, apart int32
 }
 
-var attendKernel = entry[attendArgs]{name: "attend", threads: attendBlock}
+var (
+	attendKernel     = entry[attendArgs]{name: "attend", threads: attendBlock}
+	attendRowsKernel = entry[attendArgs]{name: "attend_rows", threads: attendBlock}
+)
 
 func attendOperator() operator {
-	return newOperator("attend", (*machine).attend, attendKernel.kernel())
+	return newOperator("attend", (*machine).attend, attendKernel.kernel(), attendRowsKernel.kernel())
 }
 
 func (m *machine) attend(o op.Attend) ([]Launch, error) {
@@ -22,13 +25,17 @@ func (m *machine) attend(o op.Attend) ([]Launch, error) {
 		keys: m.address(o.Keys), values: m.address(o.Values), position: m.address(o.Rows.Positions),
 		spans: arrived + Address(o.Heads*op.Word), arrived: arrived, out: m.address(o.Out), eps: o.Eps,
 		heads: int32(o.Heads), kvHeads: int32(o.KVHeads), headSize: int32(o.HeadSize), positions: int32(o.Positions),
-		laneShift: log2(o.HeadSize / chunk),
+		laneShift: log2(o.HeadSize / chunk), slots: m.address(o.Rows.Slots), rows: int32(o.Batch), apart: flag(o.Rows.Apart),
+		rounded: m.alsoRounded(o.Out, o.Heads*o.HeadSize, o.Batch),
 	}
-	if o.Batch > 1 {
-		return m.batchAttend(o, args), nil
+	if o.Batch > 1 && !o.Rows.Apart {
+		return m.attendPrompt(o, args), nil
 	}
-	spans := min(ceilDiv(o.Positions, minSpan), maxSpans, ceilDiv(attendThreads, o.Heads*attendBlock))
-	return attendKernel.launch(o.Heads, spans, args), nil
+	spans := min(ceilDiv(o.Positions, minSpan), maxSpans, ceilDiv(attendThreads, o.Batch*o.Heads*attendBlock))
+	if o.Batch == 1 && !o.Rows.Slots.IsSet() {
+		return attendKernel.launch(o.Heads, spans, args), nil
+	}
+	return attendRowsKernel.launch3(o.Heads, spans, o.Batch, args), nil
 }
 
 // attendThreads is to attention what [wantedThreads] is to a product.

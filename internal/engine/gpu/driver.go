@@ -18,6 +18,8 @@ type Driver interface {
 
 	Alloc(size int64) (Address, error)
 	Free(Address) error
+	// Pin returns page-locked host memory, which lasts until Close.
+	Pin(size int) ([]byte, error)
 	Zero(dst Address, size int64) error
 	// Upload is done with src when it returns.
 	Upload(dst Address, src []byte) error
@@ -43,38 +45,34 @@ type Executable interface {
 
 // A Launch is one call of a kernel.
 type Launch struct {
-	Kernel       string
-	GridX, GridY int
-	Threads      int
-	Args         []byte // the kernel's one parameter, a struct
+	Kernel              string
+	GridX, GridY, GridZ int
+	Threads             int
+	Shared              int    // bytes, besides those that the kernel declares
+	Args                []byte // the kernel's one parameter, a struct
 	// Overlap lets the kernel start before the one before it has finished, where the GPU can do that.
 	Overlap bool
-	// Tiled marks a kernel that wants much shared memory, where the others want the same chip area as cache.
+	// EndsFirst keeps the next kernel from overlapping this one.
+	EndsFirst bool
+	// Tiled marks a kernel of a program that wants much shared memory, where others want the same chip area as cache.
 	Tiled bool
 }
 
-// NewDevice makes a device of a GPU that reads prompts a token at a time. open is called once for each session.
-func NewDevice(info devices.Info, open func() (Driver, error)) devices.Device {
-	return newDevice(info, open, Kernels(), 1)
-}
-
-// NewTensorDevice is like [NewDevice], for a GPU that also has the [TensorKernels] and so reads prompts in batches.
-func NewTensorDevice(info devices.Info, open func() (Driver, error)) devices.Device {
-	return newDevice(info, open, append(Kernels(), TensorKernels()...), maxBatch)
-}
-
-func newDevice(info devices.Info, open func() (Driver, error), kernels []Kernel, batch int) devices.Device {
+// NewDevice makes a device of a GPU. open is called once for each session.
+func NewDevice(info devices.Info, level Level, open func() (Driver, error)) devices.Device {
+	// A piece of a prompt has enough tiles of tokens to fill a large GPU on a matrix with few rows.
+	batch := map[Level]int{Portable: 256, TensorCores: 2048, WarpGroups: 4096}[level]
 	return &forward.Device{
 		About: info,
 		Traits: op.Traits{
 			Ops: supportedOps(), Types: []quant.Type{quant.BF16},
-			MaxBatch: batch, MaxBatchHeadSize: maxBatchHeadSize, MinBatch: minBatch, RoundsBatches: true,
+			MaxBatch: batch, RoundsBatches: true, Scratch: scratchSize,
 			CacheElement: 2, CandidateRows: block / warp * teamRows, Multiple: chunk,
 			MaxHeadSize: maxHeadSize, SweepBytes: 2 << 30, AttentionScratch: attentionScratch,
 		},
 		NewMachine: func() (op.Machine, error) {
 			driver, err := open()
-			return &machine{driver: driver, kernels: kernels}, err
+			return &machine{driver: driver, level: level}, err
 		},
 	}
 }

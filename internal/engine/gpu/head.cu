@@ -1,4 +1,4 @@
-// op.Head for one token.
+// op.Head.
 
 struct HeadArgs {
   Input in;
@@ -6,6 +6,12 @@ struct HeadArgs {
   float *logits, *unrounded;
   u64* candidates;  // one for each block
 };
+
+DEVICE float round_if_asked(const HeadArgs& a, u64 at, float logit) {
+  if (!a.unrounded) return logit;
+  a.unrounded[at] = logit;
+  return from_bf16(to_bf16(logit));
+}
 
 KERNEL(BLOCK, RESIDENT) head(HeadArgs a) {
   static_assert(BLOCK / WARP * ROWS <= WARP, "the first warp must hold all of a block's logits");
@@ -17,14 +23,27 @@ KERNEL(BLOCK, RESIDENT) head(HeadArgs a) {
   if (threadIdx.x >= WARP) return;
   u64 best = 0;
   if (const int row = my_row(a.in, ROWS); row >= 0) {
-    float logit = product<true>(a.in, sums, threadIdx.x);
-    if (a.unrounded) {
-      a.unrounded[row] = logit;
-      logit = from_bf16(to_bf16(logit));
-    }
+    const float logit = round_if_asked(a, row, product<true>(a.in, sums, threadIdx.x));
     a.logits[row] = logit;
     best = candidate(logit, row);
   }
   best = warp_max(best);
   if (threadIdx.x == 0) a.candidates[blockIdx.x] = best;
+}
+
+// rank finishes the logits that a tiled product has left for a token (blockIdx.y). A warp makes one candidate at a time.
+KERNEL(BLOCK, 1) rank(HeadArgs a) {
+  static_assert(BLOCK / WARP * ROWS == WARP, "head and rank must make the same candidates");
+  release_next();
+  await_previous();
+  const int first = blockIdx.x * RANK_DEPTH * BLOCK + threadIdx.x, rows = a.in.rows;
+  const u64 start = (u64)blockIdx.y * rows;
+  float logits[RANK_DEPTH];
+  UNROLL for (int i = 0; i < RANK_DEPTH; i++) logits[i] = a.logits[start + lesser(first + i * BLOCK, rows - 1)];
+  UNROLL for (int i = 0; i < RANK_DEPTH; i++) {
+    const int row = first + i * BLOCK;
+    if (a.unrounded && row < rows) a.logits[start + row] = logits[i] = round_if_asked(a, start + row, logits[i]);
+    const u64 best = warp_max(row < rows ? candidate(logits[i], row) : 0);
+    if (row % WARP == 0 && row < rows) a.candidates[blockIdx.y * ((rows + WARP - 1) / WARP) + row / WARP] = best;
+  }
 }

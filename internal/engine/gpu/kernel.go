@@ -12,22 +12,38 @@ type Kernel struct {
 	Name     string
 	Threads  int // in its largest block
 	ArgBytes int
+	Needs    Level
 }
+
+// A Level is how much of the kernels' source a GPU can run. Each includes those before it.
+type Level int
+
+// The levels.
+const (
+	Portable    Level = iota
+	TensorCores       // NVIDIA's sm_80 and later
+	WarpGroups        // sm_90a alone
+)
 
 // An entry is a [Kernel] whose one parameter is an Args.
 type entry[Args any] struct {
 	name    string
 	threads int
-	tiled   bool // see [Launch.Tiled]
+	shared  int // bytes, besides those that the kernel declares
+	needs   Level
 }
 
 func (e entry[Args]) kernel() Kernel {
 	var args Args
-	return Kernel{e.name, e.threads, int(unsafe.Sizeof(args))}
+	return Kernel{e.name, e.threads, int(unsafe.Sizeof(args)), e.needs}
 }
 
 func (e entry[Args]) launch(gridX, gridY int, args Args) []Launch {
-	return []Launch{{Kernel: e.name, GridX: gridX, GridY: gridY, Threads: e.threads, Args: mapped.Value(&args), Tiled: e.tiled}}
+	return e.launch3(gridX, gridY, 1, args)
+}
+
+func (e entry[Args]) launch3(gridX, gridY, gridZ int, args Args) []Launch {
+	return []Launch{{Kernel: e.name, GridX: gridX, GridY: gridY, GridZ: gridZ, Threads: e.threads, Shared: e.shared, Args: mapped.Value(&args)}}
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

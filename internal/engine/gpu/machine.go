@@ -3,6 +3,7 @@ package gpu
 import (
 	"errors"
 	"runtime"
+	"slices"
 
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/op"
@@ -10,9 +11,14 @@ import (
 )
 
 type machine struct {
-	driver  Driver // nil once closed
-	kernels []Kernel
-	blocks  []Address
+	driver Driver // nil once closed
+	level  Level
+	blocks []Address
+	lent   op.Span
+
+	// These are about the program that is being compiled.
+	scratch scratch
+	relay   relay
 }
 
 // onThread runs work with the GPU current. A context belongs to an OS thread, and goroutines move between them.
@@ -47,6 +53,14 @@ func (m *machine) Alloc(size int64) (span op.Span, err error) {
 		return m.driver.Zero(address, size)
 	})
 	return span, err
+}
+
+func (m *machine) Pin(size int) (memory []byte, err error) {
+	err = m.onThread(func() error {
+		memory, err = m.driver.Pin(size)
+		return err
+	})
+	return memory, err
 }
 
 func (m *machine) Load(tensors []*models.Tensor) ([]op.Span, error) {
@@ -99,23 +113,38 @@ func (m *machine) MemoryInUse() (used int64, err error) {
 func (m *machine) Compile(ops []op.Op) (op.Program, error) {
 	compiled := &program{machine: m}
 	return compiled, m.onThread(func() error {
-		for _, o := range ops {
-			launches, err := m.launchesFor(o)
+		launches, err := m.launchesForAll(ops)
+		if err != nil {
+			return err
+		}
+		tiled := slices.ContainsFunc(launches, func(launch Launch) bool { return launch.Shared > 0 })
+		for i, launch := range launches {
+			// The first kernel waits for the last step to end, so that later ones may read that step's results early.
+			launch.Overlap, launch.Tiled = i > 0 && !launches[i-1].EndsFirst, tiled
+			queue, err := m.driver.Prepare(launch)
 			if err != nil {
 				return err
 			}
-			for _, launch := range launches {
-				// The first kernel waits for the last step to end, so that later ones may read that step's results early.
-				launch.Overlap = len(compiled.launches) > 0
-				queue, err := m.driver.Prepare(launch)
-				if err != nil {
-					return err
-				}
-				compiled.launches = append(compiled.launches, queue)
-			}
+			compiled.launches = append(compiled.launches, queue)
 		}
 		return nil
 	})
+}
+
+func (m *machine) launchesForAll(ops []op.Op) (all []Launch, err error) {
+	if err := m.layOutScratch(ops); err != nil {
+		return nil, err
+	}
+	m.relay = relay{}
+	for i, o := range ops {
+		m.relay.pass(ops[i:])
+		launches, err := m.launchesFor(o)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, launches...)
+	}
+	return all, nil
 }
 
 func (m *machine) Close() error {

@@ -3,6 +3,7 @@ package gpu
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/capbench/capbench/internal/engine/op"
 )
@@ -10,10 +11,11 @@ import (
 // An operator is how the GPU runs one kind of [op.Op]. Each has a Go file with its arguments and its grid, and beside
 // that a file of the same name with its kernel. A struct of arguments mirrors the kernel's, field for field.
 type operator struct {
-	file     string // without ".cu"
-	kernels  []Kernel
-	op       reflect.Type // nil if only the machine itself launches it
-	launches func(*machine, op.Op) ([]Launch, error)
+	file      string // without ".cu"
+	instances string // source that follows the file
+	kernels   []Kernel
+	op        reflect.Type // nil if only the machine itself launches it
+	launches  func(*machine, op.Op) ([]Launch, error)
 }
 
 // operators are in the order of their source, so one may use what an earlier one defines.
@@ -21,11 +23,15 @@ func operators() []operator {
 	return []operator{
 		projectOperator(), gateOperator(), mixOperator(), headOperator(), attendOperator(),
 		embedOperator(), routeOperator(), pickOperator(), copyOperator(), seedOperator(), sweepOperator(),
+		gatherOperator(), settleOperator(), productOperator(), attendPromptOperator(),
 	}
 }
 
 func newOperator[O op.Op](file string, launches func(*machine, O) ([]Launch, error), kernels ...Kernel) operator {
-	return operator{file, kernels, reflect.TypeFor[O](), func(m *machine, o op.Op) ([]Launch, error) { return launches(m, o.(O)) }}
+	return operator{
+		file: file, kernels: kernels, op: reflect.TypeFor[O](),
+		launches: func(m *machine, o op.Op) ([]Launch, error) { return launches(m, o.(O)) },
+	}
 }
 
 func (m *machine) launchesFor(o op.Op) ([]Launch, error) {
@@ -47,10 +53,10 @@ func supportedOps() (ops []op.Op) {
 	return ops
 }
 
-// Kernels lists the kernels that every GPU has. Launch checks and the record of resources follow this list.
-func Kernels() (kernels []Kernel) {
+// Kernels lists the kernels that a GPU of the given level has. Launch checks and the record of resources follow this list.
+func Kernels(level Level) (kernels []Kernel) {
 	for _, o := range operators() {
 		kernels = append(kernels, o.kernels...)
 	}
-	return kernels
+	return slices.DeleteFunc(kernels, func(k Kernel) bool { return k.Needs > level })
 }

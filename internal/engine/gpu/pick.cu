@@ -8,6 +8,7 @@ struct PickArgs {
   const u64* candidates;
   State* state;
   int* history;
+  const int* slots;  // blockIdx.x picks one; null in a session
   int count, history_size;
 };
 
@@ -15,6 +16,9 @@ KERNEL(PICK_BLOCK, 1) pick(PickArgs a) {
   __shared__ u64 warp_best[PICK_BLOCK / WARP];
   release_next();
   await_previous();
+  const int slot = a.slots ? a.slots[blockIdx.x] : 0;
+  if (slot < 0) return;
+  a.candidates += blockIdx.x * a.count, a.state += slot, a.history += (u64)slot * a.history_size;
   State state = *a.state;
   u64 best = 0;
   _Pragma("unroll 4") for (int i = threadIdx.x; i < a.count; i += PICK_BLOCK) best = a.candidates[i] > best ? a.candidates[i] : best;

@@ -57,7 +57,7 @@ func (f *Fit) Fail(format string, args ...any) {
 // Fits asks the driver about every kernel.
 func (m *machine) Fits() (fits []Fit, err error) {
 	err = m.onThread(func() error {
-		for _, k := range m.kernels {
+		for _, k := range Kernels(m.level) {
 			fit, err := m.driver.Fit(k)
 			if err != nil {
 				return err

@@ -25,12 +25,15 @@ const (
 	maxSpans    = 32
 	sweepDepth  = 8 // loads that each thread of the bandwidth probe has in flight
 
-	tensorBlock      = 128
-	tileTokens       = 64
-	tileRows         = 128
-	maxBatch         = 1024 // enough tiles of tokens to fill a large GPU on a matrix with few rows
-	minBatch         = 10
-	maxBatchHeadSize = 128
+	rankDepth = 8 // logits that each thread of a batch's head has in flight
+
+	portableStages = 2 // of a product, where nothing is copied in the background
+
+	settleBlock = 512
+	tensorBlock = 128
+	tileTokens  = 64
+	tileValues  = 128
+	tileKeys    = 64
 )
 
 //go:embed *.cu
@@ -45,8 +48,8 @@ func Source() string {
 	}{
 		{"WARP", warp}, {"BLOCK", block}, {"ROWS", teamRows}, {"DEPTH", depth}, {"RESIDENT", resident}, {"ATTEND_BLOCK", attendBlock},
 		{"MIN_SPAN", minSpan}, {"MAX_HEAD", maxHeadSize}, {"MAX_EXPERTS", maxExperts}, {"PICK_BLOCK", pickBlock}, {"SWEEP_DEPTH", sweepDepth},
-		{"TENSOR_BLOCK", tensorBlock}, {"TILE_TOKENS", tileTokens}, {"TILE_ROWS", tileRows}, {"MAX_BATCH", maxBatch},
-		{"MAX_BATCH_HEAD", maxBatchHeadSize},
+		{"TENSOR_BLOCK", tensorBlock}, {"TILE_TOKENS", tileTokens}, {"TILE_KEYS", tileKeys}, {"SETTLE_BLOCK", settleBlock},
+		{"TILE_VALUES", tileValues}, {"RANK_DEPTH", rankDepth}, {"MAX_SPANS", maxSpans}, {"PORTABLE_STAGES", portableStages},
 	} {
 		fmt.Fprintf(&source, "#define %s %d\n", macro.name, macro.value)
 	}
@@ -59,13 +62,11 @@ func Source() string {
 			fmt.Fprintf(&source, "#line 1 \"%s.cu\"\n%s", name, text)
 		}
 	}
-	include("platform", "numbers", "linear")
+	include("platform", "numbers", "tensor", "linear")
 	for _, o := range operators() {
 		include(o.file)
+		source.WriteString(o.instances)
 	}
-	source.WriteString("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800\n")
-	include("tensor", "batch_linear", "batch_attention")
-	source.WriteString("#endif\n")
 	return source.String()
 }
 

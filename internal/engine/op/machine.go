@@ -40,12 +40,16 @@ func Align(size int64) int64 { return (size + Alignment - 1) &^ (Alignment - 1) 
 type Machine interface {
 	// Alloc returns zeroed memory that lasts until Close.
 	Alloc(size int64) (Span, error)
+	// Pin returns the host memory that is quickest to Read into. It lasts until Close.
+	Pin(size int) ([]byte, error)
 	// Load makes weights readable by operations, and returns a span for each.
 	Load(tensors []*models.Tensor) ([]Span, error)
 	Write(dst Span, src []byte) error
 	Zero(dst Span) error
 	// Read waits for all queued work.
 	Read(dst []byte, src Span) error
+	// Lend gives later programs the memory that [Traits.Scratch] asks for.
+	Lend(scratch Span)
 	// Compile fixes the arguments of ops. It allocates no device memory, and refuses what its kernels cannot do.
 	Compile(ops []Op) (Program, error)
 	MemoryInUse() (int64, error)
@@ -71,11 +75,7 @@ type Traits struct {
 	CandidateRows int // how many logits [Head] reduces to one candidate
 	Multiple      int // matrix widths and the head size must be multiples of this
 	MaxHeadSize   int
-	// MaxBatchHeadSize is the largest head with which a batch may have more than one token.
-	MaxBatchHeadSize int
-	// MinBatch is the fewest tokens that are quicker together than one by one.
-	MinBatch int
-	// RoundsBatches says that a batch is multiplied with fewer bits than a single token.
+	// RoundsBatches says that a product of several tokens rounds its input to BF16, after the norm.
 	RoundsBatches bool
 	// SweepBytes is a size of which the caches can hold only a small part.
 	SweepBytes int64
@@ -87,17 +87,11 @@ type Traits struct {
 
 	// AttentionScratch returns the size of [Attend.Scratch], for each request in a step.
 	AttentionScratch func(heads, headSize int) int64
+	// Scratch returns the memory that the machine needs of its own for ops, or for the same with fewer tokens.
+	Scratch func(ops []Op) int64
 }
 
 // Runs reports whether the machine has a kernel for operations of o's type.
 func (t Traits) Runs(o Op) bool {
 	return slices.ContainsFunc(t.Ops, func(listed Op) bool { return Name(listed) == Name(o) })
-}
-
-// Batch returns the most tokens in one operation, for a model with the given head size.
-func (t Traits) Batch(headSize int) int {
-	if headSize > t.MaxBatchHeadSize {
-		return 1
-	}
-	return t.MaxBatch
 }

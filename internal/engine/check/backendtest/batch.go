@@ -156,3 +156,15 @@ func batchMisuseIsAnError(t *testing.T, device devices.Device) {
 	testkit.Must(t, batch.Step(4))
 	refused("a step past one request's last position", batch.Step(4))
 }
+
+// BenchmarkBatch reports the total speed of so many captured requests, for 128 tokens after 32.
+func BenchmarkBatch(b *testing.B, device devices.Device, model *models.Model, requests int) {
+	request := protocol.Request{MaxTokens: 128, Repeat: b.N, Concurrency: requests}
+	for i := range requests {
+		prompt := Prompt(32)
+		prompt[len(prompt)-1] = int32(i)
+		request.Prompts = append(request.Prompts, protocol.Prompt{IDs: prompt})
+	}
+	results := Serve(b, capture.Engine{Device: device, Model: model, Loop: capture.Captured}, request)
+	b.ReportMetric(float64(requests*(request.MaxTokens-1))/results[len(results)-1].DecodeSeconds, "tok/s")
+}

@@ -13,7 +13,17 @@ import (
 type attentionShape struct {
 	heads, kvHeads, headSize, position, batch int
 	normed                                    bool
+	rows                                      rowKind
 }
+
+// A rowKind is whose tokens a batch has.
+type rowKind string
+
+const (
+	inSession rowKind = ""
+	inSlot    rowKind = " in a slot"
+	apart     rowKind = " apart" // the position is then the furthest
+)
 
 func attentionCases(traits op.Traits) []testCase {
 	// The positions lie on both sides of the edges at which kernels start another round or another block.
@@ -25,25 +35,65 @@ func attentionCases(traits op.Traits) []testCase {
 		{heads: 2, kvHeads: 1, headSize: 6, position: 5}, {heads: 2, kvHeads: 1, headSize: 128, position: 2047},
 	}
 	var cases []testCase
-	for _, batch := range batches(traits) {
-		for _, s := range shapes {
-			s.batch = batch
-			work := 2 * s.heads * s.headSize * (s.position + 1) * batch
-			if s.headSize%traits.Multiple == 0 && batch <= traits.Batch(s.headSize) && work <= mostBatchWork {
-				name := fmt.Sprintf("%d/%d heads of %d, position %d, batch %d", s.heads, s.kvHeads, s.headSize, s.position, batch)
-				cases = append(cases, testCase{kernel: "attend", name: name, work: work, build: s.build})
-			}
+	add := func(s attentionShape, batch int, rows rowKind) {
+		s.batch, s.rows = batch, rows
+		work := 2 * s.heads * s.headSize * (s.position + batch) * batch
+		if s.headSize%traits.Multiple == 0 && work <= mostBatchWork && s.slots()*s.kvHeads*s.position*s.headSize <= mostCacheValues {
+			name := fmt.Sprintf("%d/%d heads of %d, position %d, batch %d%s", s.heads, s.kvHeads, s.headSize, s.position, batch, rows)
+			cases = append(cases, testCase{kernel: "attend", name: name, work: work, build: s.build})
 		}
+	}
+	for _, s := range shapes {
+		add(s, 1, inSession)
+		add(s, 7, inSession)
+		add(s, 131, inSession)
+		add(s, 1, inSlot)
+		add(s, 67, inSlot)
+		add(s, 1, apart)
+		add(s, 4, apart)
+		add(s, 24, apart)
 	}
 	return cases
 }
 
+// mostCacheValues keeps a case quick to set up.
+const mostCacheValues = 1_500_000
+
+func (s attentionShape) slots() int {
+	return map[rowKind]int{inSession: 1, inSlot: 2, apart: s.batch + 1}[s.rows]
+}
+
+// place returns the rows, and the slot and position of each.
+func (s attentionShape) place(t *trial) (rows op.Rows, slots, positions []int32) {
+	if s.rows == apart {
+		slots, positions = t.slotsOf(s.batch), []int32{int32(s.position)}
+		for len(positions) < s.batch {
+			positions = append(positions, t.random.Int32N(positions[0]+1))
+		}
+		return op.Rows{Positions: t.integers(positions...).Span, Slots: t.integers(slots...).Span, Apart: true}, slots, positions
+	}
+	for token := range s.batch {
+		slots, positions = append(slots, int32(s.slots()-1)), append(positions, int32(s.position+token))
+	}
+	rows.Positions = t.integers(positions[0]).Span
+	if s.rows == inSlot {
+		rows.Slots = t.integers(slots[0]).Span
+	}
+	return rows, slots, positions
+}
+
 func (s attentionShape) build(t *trial) []op.Op {
-	t.batch = s.batch
 	positions, heads := s.position+s.batch+3, s.heads+2*s.kvHeads
+	rows, slotOf, positionOf := s.place(t)
 	o := op.Attend{
-		Rows: op.Rows{Positions: t.integers(int32(s.position)).Span}, Scratch: t.scratch(t.traits.AttentionScratch(s.heads, s.headSize)), Eps: eps,
+		Rows: rows, Scratch: t.scratch(int64(s.slots()) * t.traits.AttentionScratch(s.heads, s.headSize)), Eps: eps,
 		Heads: s.heads, KVHeads: s.kvHeads, HeadSize: s.headSize, Positions: positions, Batch: s.batch,
+	}
+	filled := make([]int, s.slots())
+	for token, slot := range slices.Backward(slotOf) {
+		if slot != op.Padding {
+			filled[slot] = int(positionOf[token])
+		}
 	}
 	qkvBuffer, qkv := t.floats(s.batch*heads*s.headSize, 1)
 	rotaryBuffer, rotary := t.floats(positions*s.headSize, 0.7) // any table will do, and a random one shows a wrong row
@@ -54,43 +104,50 @@ func (s attentionShape) build(t *trial) []op.Op {
 		o.KeyNorm, keyNorm = t.weights(1, s.headSize, 1)
 	}
 	var keys, values []float64
-	o.Keys, keys = t.cache("keys", s, positions)
-	o.Values, values = t.cache("values", s, positions)
+	o.Keys, keys = t.cache("keys", s, positions, filled)
+	o.Values, values = t.cache("values", s, positions, filled)
 
 	vector := func(all []float64, index int) []float64 { return all[index*s.headSize:][:s.headSize] }
 	var want []float64
 	for token := range s.batch {
-		position := s.position + token
+		position, firstHead := int(positionOf[token]), int(slotOf[token])*s.kvHeads
+		if slotOf[token] == op.Padding {
+			want = append(want, make([]float64, s.heads*s.headSize)...)
+			continue
+		}
 		for head := range s.kvHeads {
-			copy(vector(keys, head*positions+position), rotate(vector(qkv, token*heads+s.heads+head), keyNorm, vector(rotary, position)))
-			copy(vector(values, head*positions+position), vector(qkv, token*heads+s.heads+s.kvHeads+head))
+			copy(vector(keys, (firstHead+head)*positions+position), rotate(vector(qkv, token*heads+s.heads+head), keyNorm, vector(rotary, position)))
+			copy(vector(values, (firstHead+head)*positions+position), vector(qkv, token*heads+s.heads+s.kvHeads+head))
 		}
 		for head := range s.heads {
-			first := head / (s.heads / s.kvHeads) * positions * s.headSize
+			first := (firstHead + head/(s.heads/s.kvHeads)) * positions * s.headSize
 			end := first + (position+1)*s.headSize
 			want = append(want, attend(rotate(vector(qkv, token*heads+head), queryNorm, vector(rotary, position)), keys[first:end], values[first:end])...)
 		}
 	}
-	o.Out = t.output("out", want, t.cacheTolerance())
+	o.Out = t.output("out", want, t.attentionTolerance(s))
 	return []op.Op{o}
 }
 
-func (t *trial) cacheTolerance() float64 {
-	if t.traits.CacheElement == op.Word {
+func (t *trial) attentionTolerance(s attentionShape) float64 {
+	switch {
+	case t.traits.CacheElement == op.Word:
 		return singleTolerance
+	case s.batch > 1:
+		return promptTolerance
 	}
 	return halfTolerance
 }
 
-// cache returns a cache that is full before the shape's position and NaN from there on. The caller writes what
+// cache returns a cache that is full before each slot's filled position and NaN from there on. The caller writes what
 // the kernel must store into the values returned.
-func (t *trial) cache(name string, s attentionShape, positions int) (op.Span, []float64) {
-	halves := make([]uint16, s.kvHeads*positions*s.headSize)
+func (t *trial) cache(name string, s attentionShape, positions int, filled []int) (op.Span, []float64) {
+	halves := make([]uint16, len(filled)*s.kvHeads*positions*s.headSize)
 	singles := make([]float32, len(halves))
 	for i := range halves {
 		const signAndFraction, exponentOfOne = 0x83ff, 15
 		halves[i] = uint16(t.random.Uint32())&signAndFraction | uint16(exponentOfOne-t.random.IntN(3))<<10
-		if i/s.headSize%positions >= s.position {
+		if i/s.headSize%positions >= filled[i/(s.kvHeads*positions*s.headSize)] {
 			halves[i] = 0xffff
 		}
 		singles[i] = bf16.FromHalf(halves[i])
@@ -100,7 +157,7 @@ func (t *trial) cache(name string, s attentionShape, positions int) (op.Span, []
 		data, decode = mapped.Bytes(singles), widen[float32]
 	}
 	want := decode(data)
-	return t.buffer(data).expect(name, decode, want, t.cacheTolerance()), want
+	return t.buffer(data).expect(name, decode, want, t.attentionTolerance(s)), want
 }
 
 func rotate(x, norm, angles []float64) []float64 {

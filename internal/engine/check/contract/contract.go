@@ -55,7 +55,7 @@ func Run(ctx context.Context, device devices.Device) ([]Result, error) {
 	defer machine.Close()
 
 	var results []Result
-	for i, c := range slices.Concat(linearCases(traits), attentionCases(traits), tokenCases(traits), plantedCases(), plantedBatches(traits)) {
+	for i, c := range slices.Concat(linearCases(traits), attentionCases(traits), tokenCases(traits), requestCases(), plantedCases(), plantedBatches(traits)) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

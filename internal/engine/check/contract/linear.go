@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
@@ -12,9 +13,9 @@ import (
 // eps is large beside the inputs' squares, so that a kernel that ignores it fails.
 const eps = 1.0 / 64
 
-// batches are the token counts to try: one, part of a tile, and several tiles and a part.
+// batches are the token counts to try: one, part of each size of tile, and several tiles and a part.
 func batches(traits op.Traits) []int {
-	return slices.Compact([]int{1, min(7, traits.MaxBatch), min(131, traits.MaxBatch)})
+	return slices.Compact([]int{1, 7, 24, 61, min(131, traits.MaxBatch)})
 }
 
 // mostBatchWork keeps the reference quick: a larger shape has met the smaller batches.
@@ -44,12 +45,18 @@ func linearCases(traits op.Traits) []testCase {
 			add("mix", work, mix(rows, width, batch, experts, active), "%d×%d, %d of %d experts, batch %d", rows, width, active, experts, batch)
 		}
 	}
+	// Only so many tokens and rows get the largest tiles, and make one expert's members outnumber its blocks' tiles.
+	const many = 1031
+	add("project", 3112*many*16, project(16, many, true, 24, 8, 3080), "norm, (24+8+3080)×16, batch %d", many)
+	add("project", 3080*many*8, project(8, many, false, 3080), "residual, 3080×8, batch %d", many)
+	add("gate", 3080*many*8, gate(1540, 8, many, 1, 1), "1540×8, batch %d", many)
+	add("gate", 160*many*72, gate(40, 72, many, 40, 2), "40×72, 2 of 40 experts, batch %d", many)
+	add("mix", 80*many*72, mix(40, 72, many, 40, 2), "40×72, 2 of 40 experts, batch %d", many)
 	return cases
 }
 
 // input returns an operation's input, and the row that each token's matrix must be multiplied by.
 func (t *trial) input(width, batch int, normed bool) (op.Input, [][]float64) {
-	t.batch = batch
 	x, values := t.floats(width*batch, 0.5)
 	in, rows := op.Input{X: x.Span, Eps: eps, Width: width, Batch: batch}, slices.Collect(slices.Chunk(values, width))
 	if normed {
@@ -59,7 +66,30 @@ func (t *trial) input(width, batch int, normed bool) (op.Input, [][]float64) {
 			rows[i] = rmsNorm(rows[i], norm)
 		}
 	}
+	for i := range rows {
+		rows[i] = t.asMultiplied(rows[i], batch)
+	}
 	return in, rows
+}
+
+// asMultiplied rounds a product's input in place, if the machine must.
+func (t *trial) asMultiplied(x []float64, batch int) []float64 {
+	if batch > 1 && t.traits.RoundsBatches {
+		for i, value := range x {
+			x[i] = float64(bf16.Round(float32(value)))
+		}
+	}
+	return x
+}
+
+func (t *trial) productTolerance(in op.Input) float64 {
+	switch {
+	case in.Batch == 1 || !t.traits.RoundsBatches:
+		return singleTolerance
+	case in.Norm.IsSet():
+		return tieTolerance
+	}
+	return tensorTolerance
 }
 
 // matrices returns count matrices, evenly spaced as a model's experts are.
@@ -76,7 +106,11 @@ func (t *trial) matrices(count, rows, width int) (matrices []op.Matrix, values [
 func (t *trial) choices(batch, experts, active int) (op.Span, []op.Choice) {
 	var choices []op.Choice
 	for range batch {
-		for _, expert := range t.random.Perm(experts)[:active] {
+		order := t.random.Perm(experts)
+		if at := slices.Index(order, 0); t.random.IntN(2) == 0 { // experts are never equally popular
+			order[0], order[at] = 0, order[0]
+		}
+		for _, expert := range order[:active] {
 			choices = append(choices, op.Choice{Expert: int32(expert), Weight: 0.1 + t.random.Float32()})
 		}
 	}
@@ -84,12 +118,12 @@ func (t *trial) choices(batch, experts, active int) (op.Span, []op.Choice) {
 }
 
 // residual returns memory with values in it, to which the kernel must add.
-func (t *trial) residual(added []float64) op.Span {
+func (t *trial) residual(in op.Input, added []float64) op.Span {
 	out, want := t.floats(len(added), 1)
 	for i := range want {
 		want[i] += added[i]
 	}
-	return out.expect("out", widen[float32], want, singleTolerance)
+	return out.expect("out", widen[float32], want, t.productTolerance(in))
 }
 
 func project(width, batch int, normed bool, rows ...int) func(*trial) []op.Op {
@@ -105,9 +139,9 @@ func project(width, batch int, normed bool, rows ...int) func(*trial) []op.Op {
 			want = append(want, multiply(joined, row)...)
 		}
 		if normed {
-			o.Out = t.output("out", want, singleTolerance)
+			o.Out = t.output("out", want, t.productTolerance(in))
 		} else {
-			o.Out = t.residual(want)
+			o.Out = t.residual(in, want)
 		}
 		return []op.Op{o}
 	}
@@ -130,15 +164,15 @@ func gate(rows, width, batch, experts, active int) func(*trial) []op.Op {
 				want = append(want, g/(1+math.Exp(-g))*up[r]*float64(choice.Weight))
 			}
 		}
-		o.Out = t.output("out", want, singleTolerance)
+		o.Out = t.output("out", want, t.productTolerance(in))
 		return []op.Op{o}
 	}
 }
 
 func mix(rows, width, batch, experts, active int) func(*trial) []op.Op {
 	return func(t *trial) []op.Op {
-		in, x := t.input(width, batch*active, false)
-		in.Batch, t.batch = batch, batch
+		in, x := t.input(width*active, batch, false)
+		in.Width, x = width, slices.Collect(slices.Chunk(slices.Concat(x...), width))
 		matrices, downs := t.matrices(experts, rows, width)
 		chosen, choices := t.choices(batch, experts, active)
 		want := make([]float64, batch*rows)
@@ -147,7 +181,7 @@ func mix(rows, width, batch, experts, active int) func(*trial) []op.Op {
 				want[i/active*rows+r] += value
 			}
 		}
-		return []op.Op{op.Mix{In: in, Downs: matrices, Choices: chosen, Active: active, Out: t.residual(want)}}
+		return []op.Op{op.Mix{In: in, Downs: matrices, Choices: chosen, Active: active, Out: t.residual(in, want)}}
 	}
 }
 

@@ -1,6 +1,8 @@
 package contract
 
 import (
+	"slices"
+
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
@@ -42,7 +44,15 @@ func plantedBatches(traits op.Traits) []testCase {
 		return nil
 	}
 	attention := attentionShape{heads: 2, kvHeads: 1, headSize: 64, position: 61, batch: batch}
+	requests := attentionShape{heads: 2, kvHeads: 1, headSize: 8, position: 9, batch: 3, rows: apart}
 	return []testCase{
+		planted("attend", "lets padding write", requests.build, func(t *trial, o *op.Attend) {
+			slots := slices.Clone(mapped.As[int32](t.buffers[1].initial[guardBytes:])[:requests.batch])
+			slots[2] = slots[0]
+			o.Rows.Slots = t.integers(slots...).Span
+		}),
+		planted("attend", "takes requests for one prompt", requests.build, func(_ *trial, o *op.Attend) { o.Rows.Apart = false }),
+		planted("gather", "swaps tokens and positions", gather(batch), func(_ *trial, o *op.Gather) { o.Tokens, o.Positions = o.Positions, o.Tokens }),
 		planted("project", "skips a batch's last token", project(72, batch, false, 37), func(_ *trial, o *op.Project) { o.In.Batch-- }),
 		planted("attend", "starts a batch one position early", attention.build, func(t *trial, o *op.Attend) { o.Rows.Positions = t.integers(60).Span }),
 	}

@@ -20,9 +20,13 @@ const (
 	singleTolerance = 5e-5
 	// halfTolerance allows for keys and values that are rounded to 11 bits.
 	halfTolerance = 5e-3
-	// batchAllowance widens both where a batch goes through tensor cores. Inputs then keep 16 bits, and queries, the
-	// softmax and many more of the keys keep 11: in float64, that rounding alone gives attention errors of 1e-2.
-	batchAllowance = 6
+	// promptTolerance allows for queries, the softmax and many more of the keys that keep 11 bits on tensor cores. In
+	// float64, that rounding alone gives errors of 1e-2.
+	promptTolerance = 3e-2
+	// tensorTolerance is for products of inputs that the reference has rounded too. A tensor core truncates its sums.
+	tensorTolerance = 3e-4
+	// tieTolerance allows for a few inputs that a norm in float32 takes to the other side of a tie of that rounding.
+	tieTolerance = 5e-3
 )
 
 // A trial is the memory of one case. Its first device error sticks, so that cases need not check each call.
@@ -31,7 +35,6 @@ type trial struct {
 	traits  op.Traits
 	random  *rand.Rand
 	buffers []*buffer
-	batch   int    // of tokens
 	between func() // runs before the second run, if set
 	err     error
 }
@@ -124,6 +127,7 @@ func (t *trial) judge(ops []op.Op) (worst float64, failure string) {
 	if t.err != nil {
 		return 0, ""
 	}
+	t.machine.Lend(t.scratch(t.traits.Scratch(ops)))
 	program, err := t.machine.Compile(ops)
 	if t.check(err); err != nil {
 		return 0, ""
@@ -136,9 +140,6 @@ func (t *trial) judge(ops []op.Op) (worst float64, failure string) {
 
 	first := t.run(program.Launch, true)
 	for i, b := range t.buffers {
-		if t.batch > 1 && t.traits.RoundsBatches {
-			b.tolerance *= batchAllowance
-		}
 		size, problem := b.judge(first[i])
 		if worst = max(worst, size); problem != "" && failure == "" {
 			failure = b.name + ": " + problem

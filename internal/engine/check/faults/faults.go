@@ -28,7 +28,8 @@ const (
 
 // All lists the faults.
 func All() []Fault {
-	return []Fault{FrozenPosition, StaleToken, LeftoverState, WrongColdStep, PastBlockEdge, BadProcess, SilentFallback, Leak, NaNLogits, FaultAfterTie}
+	alone := []Fault{FrozenPosition, StaleToken, LeftoverState, WrongColdStep, PastBlockEdge, BadProcess, SilentFallback, Leak, NaNLogits, FaultAfterTie}
+	return append(alone, OfBatches()...)
 }
 
 const (

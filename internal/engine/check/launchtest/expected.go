@@ -10,7 +10,7 @@ const (
 	toMLP       = normed + "@#.post_attention_layernorm"
 	// 300 positions make two spans.
 	attend = "attend 4x2x1 256 qkv=$qkv query_norm=@#.self_attn.q_norm key_norm=@#.self_attn.k_norm rotary=$rotary keys=$keys# values=$values#" +
-		" position=$position spans=$spans arrived=$arrived out=$attended eps=1e-06 heads=4 kv_heads=2 positions=300"
+		" position=$position spans=$spans arrived=$arrived out=$attended eps=1e-06 heads=4 kv_heads=2 positions=300 rows=1"
 	toResidual = "project_residual 2x1x1 256 in.team_shift=5 in.rows=48 second_start=48 third_start=48 out=$residual"
 	head       = "head 5x1x1 256" + normed + "@model.norm in.rows=131 logits=$logits candidates=$candidates"
 	pick       = "pick 1x1x1 1024 candidates=$candidates state=$state history=$history count=5 history_size=300"

@@ -41,6 +41,8 @@ type API struct {
 
 	Alloc      func(address *gpu.Address, bytes int64) Result
 	Free       func(address gpu.Address) Result
+	AllocHost  func(memory *unsafe.Pointer, bytes int, flags uint32) Result
+	FreeHost   func(memory unsafe.Pointer) Result
 	MemoryInfo func(free, total *int64) Result
 	Fill       func(dst gpu.Address, value byte, bytes int64, stream Handle) Result
 	Upload     func(dst gpu.Address, src unsafe.Pointer, bytes int, stream Handle) Result

@@ -21,6 +21,7 @@ type Stream struct {
 	api    *API
 	card   Card
 	module Handle
+	pinned []unsafe.Pointer
 	image  []byte // HIP may read it for as long as the module is loaded
 }
 
@@ -51,6 +52,16 @@ func (s *Stream) Alloc(size int64) (address gpu.Address, err error) {
 
 // Free returns what Alloc gave.
 func (s *Stream) Free(address gpu.Address) error { return s.api.Check("freeing", s.api.Free(address)) }
+
+// Pin returns page-locked host memory, which lasts until Close.
+func (s *Stream) Pin(size int) ([]byte, error) {
+	var memory unsafe.Pointer
+	if err := s.api.Check("pinning host memory", s.api.AllocHost(&memory, size, 0)); err != nil {
+		return nil, err
+	}
+	s.pinned = append(s.pinned, memory)
+	return unsafe.Slice((*byte)(memory), size), nil
+}
 
 // Zero queues the clearing of memory.
 func (s *Stream) Zero(dst gpu.Address, size int64) error {
@@ -116,9 +127,12 @@ func (s *Stream) Capture(queue func() error) (gpu.Executable, error) {
 	return captured, s.api.Check("instantiating the graph", s.api.Instantiate(&captured.handle, graph, 0))
 }
 
-// Close unloads the kernels and destroys the stream.
-func (s *Stream) Close() error {
-	return errors.Join(
+// Close frees what was pinned, unloads the kernels and destroys the stream.
+func (s *Stream) Close() (err error) {
+	for _, memory := range s.pinned {
+		err = errors.Join(err, s.api.Check("freeing host memory", s.api.FreeHost(memory)))
+	}
+	return errors.Join(err,
 		s.api.Check("unloading the kernels", s.api.UnloadModule(s.module)),
 		s.api.Check("destroying the stream", s.api.DestroyStream(s.Handle)))
 }

@@ -19,7 +19,7 @@ type Pointer gpu.Address
 var (
 	comment   = regexp.MustCompile(`//.*`)
 	structure = regexp.MustCompile(`struct (\w+) \{([^{}]*)\};`)
-	kernel    = regexp.MustCompile(`KERNEL\([^)]*\) (\w+)\((\w+)(?:<(\w+)>)? \w+\)`)
+	kernel    = regexp.MustCompile(`KERNEL\(.*?\) (\w+)\((\w+) \w+\)`)
 	members   = regexp.MustCompile(`^\s*(?:const )?(unsigned char|\w+)(.*)$`)
 
 	scalars = map[string]reflect.Type{
@@ -30,26 +30,22 @@ var (
 type source struct {
 	structs    map[string]string // the text between the braces
 	parameters map[string]string // each kernel's type
-	templates  map[string]string // what stands for Args in that type
 }
 
 var declarations = sync.OnceValue(func() source {
-	s := source{map[string]string{}, map[string]string{}, map[string]string{}}
+	s := source{map[string]string{}, map[string]string{}}
 	text := comment.ReplaceAllString(gpu.Source(), "")
 	for _, match := range structure.FindAllStringSubmatch(text, -1) {
 		s.structs[match[1]] = match[2]
 	}
 	for _, match := range kernel.FindAllStringSubmatch(text, -1) {
-		s.parameters[match[1]], s.templates[match[1]] = match[2], match[3]
+		s.parameters[match[1]] = match[2]
 	}
 	return s
 })
 
 // layout returns a Go type that lies in memory as the C one does. A field's tag is its name in C.
-func (s source) layout(name, template string) reflect.Type {
-	if name == "Args" {
-		name = template
-	}
+func (s source) layout(name string) reflect.Type {
 	if scalar := scalars[name]; scalar != nil {
 		return scalar
 	}
@@ -62,7 +58,7 @@ func (s source) layout(name, template string) reflect.Type {
 		for member := range strings.SplitSeq(match[2], ",") {
 			field, tag := reflect.TypeFor[Pointer](), strings.Trim(member, " *")
 			if !strings.Contains(member, "*") {
-				field = s.layout(match[1], template)
+				field = s.layout(match[1])
 			}
 			fields = append(fields, reflect.StructField{Name: "F" + tag, Type: field, Tag: reflect.StructTag(tag)})
 		}
@@ -86,6 +82,6 @@ func decode(kernel string, parameter unsafe.Pointer) map[string]any {
 			}
 		}
 	}
-	flatten("", reflect.NewAt(s.layout(s.parameters[kernel], s.templates[kernel]), parameter).Elem())
+	flatten("", reflect.NewAt(s.layout(s.parameters[kernel]), parameter).Elem())
 	return args
 }

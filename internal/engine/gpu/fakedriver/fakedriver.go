@@ -103,6 +103,7 @@ func (g *GPU) API() driver.API {
 		DestroyStream: release,
 
 		Alloc: g.alloc, Free: g.free, MemoryInfo: g.memoryInfo, Fill: g.fill, Upload: g.upload, Download: g.download,
+		AllocHost: g.allocHost, FreeHost: func(unsafe.Pointer) driver.Result { return g.hold(-1) },
 
 		LoadModule:   func(*driver.Handle, *byte) driver.Result { return g.hold(1) },
 		UnloadModule: release,
@@ -132,6 +133,11 @@ func (g *GPU) alloc(address *gpu.Address, size int64) driver.Result {
 	}
 	*address, g.memory[g.next] = g.next, make([]byte, size)
 	g.next += Memory
+	return g.hold(1)
+}
+
+func (g *GPU) allocHost(memory *unsafe.Pointer, size int, _ uint32) driver.Result {
+	*memory = unsafe.Pointer(unsafe.SliceData(make([]byte, size)))
 	return g.hold(1)
 }
 

@@ -68,7 +68,7 @@ func buildAll(ctx context.Context, targets []string) (builds []*build, err error
 
 func checkAll(builds []*build, record []entry) (reports []Report) {
 	for _, b := range builds {
-		reports = append(reports, b.check(gpu.Kernels(), record))
+		reports = append(reports, b.check(gpu.Kernels(gpu.Portable), record))
 	}
 	return reports
 }
