@@ -72,8 +72,9 @@ func (p *Plan) buildRevision(ctx context.Context, arm *plannedArm) error {
 	}
 	findsItself := footprint.IsLauncher(program) && !slices.ContainsFunc(process.Args[1:], filepath.IsAbs)
 	if !inTree(program) && !slices.ContainsFunc(process.Args[1:], inTree) && !findsItself {
-		p.env.Progress.Note(fmt.Sprintf("Warning: arm %q runs %s, and its command names nothing in its work tree, so its revision may make no difference: "+
-			"give the program's path from the top of the repository", arm.Name, program))
+		arm.warn("arm %q runs %s, and its command names nothing in its work tree, so its revision may make no difference: "+
+			"give the program's path from the top of the repository", arm.Name, program)
+		p.env.Progress.Note("Warning: " + arm.warnings[len(arm.warnings)-1] + ".")
 	}
 	return nil
 }

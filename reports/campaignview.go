@@ -48,7 +48,7 @@ func campaignTitle(e *records.Entry) string { return standing(e) + " · " + full
 func viewCampaign(p painter) campaignView {
 	e := p.Entry
 	view := campaignView{
-		Anchor: fileName(e.ID), Title: title(e), Subtitle: subtitle(e), Standing: standing(e),
+		Anchor: fileName(e.ID), Title: shownTitle(e), Subtitle: subtitle(e), Standing: standing(e),
 		Tone: toneOf(e), Retraction: retraction(e), TokensFailed: e.Answers().Tokens == records.AnswerFailed,
 		Answers: answerLines(e), Notices: caveats(e), Related: p.relatives(),
 		Partings: partings(e), Parted: p.partings(),

@@ -70,6 +70,7 @@ func TestOnlyCleanCurrentCampaignsMakeAStep(t *testing.T) {
 		e.Verdict.Status = records.Failed
 	}
 	testkit.WantText(t, historyText(t, record, nil), "0014abc and 0018abc")
+	testkit.WantText(t, shown(t, "html", record[:17]...), "Not clean since 0015abc. The last clean campaign was at 0014abc.")
 	for _, e := range record[17:] {
 		e.Superseded = &records.Supersession{Why: "another job shared the card"}
 	}

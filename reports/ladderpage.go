@@ -73,9 +73,9 @@ func viewLadder(l *records.Ladder, at addresses) ladderView {
 				shown.Cells = append(shown.Cells, cellView{Place: grid.Places[column]})
 				continue
 			}
-			// A cell leads to its campaign's page or else, within this one, to its note or its campaign's row.
+			// A cell leads to what explains it: its campaign's page, its note or its campaign's row.
 			address := noted[cell]
-			if cell.Entry != nil {
+			if cell.Entry != nil && (cell.Detail == "" || cell.Status == records.CellOK) {
 				address = cmp.Or(at.campaign(cell.Entry.ID), address, "#"+fileName(cell.Entry.ID))
 			}
 			shown.Cells = append(shown.Cells, cellView{cell.Place(), string(cell.Status), cellFigure(cell), address, ladderTones[cell.Status]})

@@ -51,7 +51,7 @@ func (p painter) speeds() *chart {
 			continue
 		}
 		for i, leg := range arm.Legs {
-			legs = append(legs, p.legPoint(leg.TokensPerSecond, float64(len(rows))+0.28*spread(i, len(arm.Legs)), arm.Name, leg))
+			legs = append(legs, p.legPoint(leg.TokensPerSecond, float64(len(rows))+0.34*spread(i, len(arm.Legs)), arm.Name, leg))
 		}
 		speed := qualified(rate(arm.TokensPerSecond)+" tok/s", arm.Timing)
 		rows = append(rows, p.short(arm.Name, 24)+": "+speed)

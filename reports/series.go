@@ -64,6 +64,9 @@ func settingsOf(e *records.Entry) []fact {
 		if arm.Server != nil {
 			add("server", compactJSON(arm.Server))
 		}
+		if arm.Patterns != nil && arm.Patterns.IncludesPrefill {
+			add("timing", "includes prefill")
+		}
 		if arm.Model != nil {
 			add("model", modelIdentity(*arm.Model))
 		}
@@ -122,12 +125,17 @@ func seriesOf(record []*records.Entry) (all []*series) {
 	return all
 }
 
-func seriesTitle(e *records.Entry) string {
-	text := fullTitle(e)
-	if title(e) == e.ID {
-		text = strings.Join(armNames([]*records.Entry{e}), ", ") + strings.TrimPrefix(text, e.ID)
+// shownTitle names a campaign that has neither a name nor a model by its arms, for a reader who sees its id too.
+func shownTitle(e *records.Entry) string {
+	if arms := armNames([]*records.Entry{e}); arms != nil {
+		return strings.Replace(title(e), e.ID, strings.Join(arms, ", "), 1)
 	}
-	return qualified(cmp.Or(text, "An unnamed engine"), map[bool]string{true: "SIMULATED"}[e.Campaign.Simulated()])
+	return title(e)
+}
+
+func seriesTitle(e *records.Entry) string {
+	text := shownTitle(e) + strings.TrimPrefix(fullTitle(e), title(e))
+	return qualified(text, map[bool]string{true: "SIMULATED"}[e.Campaign.Simulated()])
 }
 
 // tellApart gives each of several series the settings that not all of them have.

@@ -25,13 +25,13 @@ var (
 // A seriesView is a stretch of a series, as a page shows it.
 type seriesView struct {
 	*series
-	Anchor, Caption, Badge string
-	Tone                   tone
-	Steps                  []stepView
-	Charts                 []*chart
-	Table                  *Table
-	Unfolded               bool // it has the page to itself, on a site
-	Pages                  []link
+	Anchor, Caption, Badge, Failing string
+	Tone                            tone
+	Steps                           []stepView
+	Charts                          []*chart
+	Table                           *Table
+	Unfolded                        bool // it has the page to itself, on a site
+	Pages                           []link
 }
 
 type stepView struct {
@@ -68,6 +68,23 @@ func (s *series) badge() (string, tone) {
 	return "no step found", toneMuted
 }
 
+// failing says since when a series' current campaigns have not been clean, or is "" if its last one is.
+func (s *series) failing() string {
+	var since *records.Entry
+	for _, e := range slices.Backward(s.Entries) {
+		switch {
+		case e.Superseded != nil:
+		case !isSound(e):
+			since = e
+		case since != nil:
+			return fmt.Sprintf("Not clean since %s. The last clean campaign was at %s.", place(since), place(e))
+		default:
+			return ""
+		}
+	}
+	return "None of its campaigns is clean and current."
+}
+
 // A stretch is the campaigns of a series from one index up to another.
 type stretch struct {
 	*series
@@ -83,7 +100,7 @@ func (s stretch) entries() []*records.Entry { return s.Entries[s.from:s.to] }
 
 // view takes the arms of the page, and gives the colours after theirs to any others.
 func (s stretch) view(pageArms []string) seriesView {
-	view := seriesView{series: s.series, Anchor: s.anchor(), Caption: s.caption(), Table: s.table()}
+	view := seriesView{series: s.series, Anchor: s.anchor(), Caption: s.caption(), Failing: s.failing(), Table: s.table()}
 	view.Badge, view.Tone = s.badge()
 	view.Steps = viewSteps(stepsIn([]*series{s.series}), s.at)
 	for i := range view.Steps {
@@ -204,13 +221,13 @@ func (s stretch) table() *Table {
 // A seriesCard stands for a series in a list.
 type seriesCard struct {
 	*series
-	Address, Badge, Summary string
-	Tone                    tone
-	Sketch                  template.HTML
+	Address, Badge, Summary, Failing string
+	Tone                             tone
+	Sketch                           template.HTML
 }
 
 func (s *series) card(at addresses) seriesCard {
-	card := seriesCard{series: s, Address: at.series(s), Summary: plural(len(s.Entries), "campaign")}
+	card := seriesCard{series: s, Address: at.series(s), Failing: s.failing(), Summary: plural(len(s.Entries), "campaign")}
 	card.Badge, card.Tone = s.badge()
 	if arms := s.latest().Campaign.Arms; len(arms) > 0 {
 		l := line{arm: arms[len(arms)-1].Name}

@@ -19,10 +19,11 @@ type site struct {
 	*History
 	folder *folder
 
-	has      map[string]bool // by the campaign's id, as are the next two
+	has      map[string]bool // by the campaign's id, as are the next three
 	places   map[string]int  // in its series
 	ladderOf map[string]*records.Ladder
-	groups   [][]*records.Entry // the campaigns that one run started together, oldest first
+	rulings  map[string]*records.Ruling // of its ladder
+	groups   [][]*records.Entry         // the campaigns that one run started together, oldest first
 	ladders  []*records.Ladder
 }
 
@@ -36,7 +37,10 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 	if err != nil {
 		return err
 	}
-	s := &site{History: h, folder: folder, has: map[string]bool{}, places: map[string]int{}, ladderOf: map[string]*records.Ladder{}}
+	s := &site{
+		History: h, folder: folder, has: map[string]bool{}, places: map[string]int{},
+		ladderOf: map[string]*records.Ladder{}, rulings: map[string]*records.Ruling{},
+	}
 	s.gather(dir)
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0) + 1)
@@ -57,6 +61,7 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 		if listed := unwritten[whole.ID]; listed != nil {
 			delete(unwritten, whole.ID)
 			whole.Verdict, whole.Superseded, whole.Supersedes, whole.Ruling = listed.Verdict, listed.Superseded, listed.Supersedes, listed.Ruling
+			whole.Ruling = cmp.Or(whole.Ruling, s.rulings[whole.ID])
 			work.Go(func() error { return s.writeCampaign(whole) })
 		}
 		return context.Cause(ctx)
@@ -94,7 +99,7 @@ func (s *site) gather(dir string) {
 	for _, ladder := range s.ladders {
 		for _, cell := range ladder.Cells {
 			if cell.Entry != nil {
-				s.ladderOf[cell.Entry.ID] = ladder
+				s.ladderOf[cell.Entry.ID], s.rulings[cell.Entry.ID] = ladder, cell.Entry.Ruling
 			}
 		}
 	}

@@ -31,13 +31,15 @@ type indexView struct {
 func (s *site) lists() []list {
 	found := stepsIn(s.series)
 	slices.Reverse(found)
+	// A series of one campaign is no history yet. That campaign's page leads to it.
+	histories := slices.DeleteFunc(slices.Clone(s.series), func(one *series) bool { return len(one.Entries) < 2 })
 	return []list{
 		{"Steps", len(found), 6, func(p part, at addresses) (template.HTML, error) {
 			return render("steps", viewSteps(newestFirst(found, p), at))
 		}},
-		{"Histories", len(s.series), 24, func(p part, at addresses) (template.HTML, error) {
+		{"Histories", len(histories), 12, func(p part, at addresses) (template.HTML, error) {
 			var cards []seriesCard
-			for _, one := range newestFirst(s.series, p) {
+			for _, one := range newestFirst(histories, p) {
 				cards = append(cards, one.card(at))
 			}
 			return render("cards", cards)
@@ -59,9 +61,9 @@ func (s *site) writeIndex() error {
 	index := indexView{Title: s.headline(s.record)}
 	if len(s.record) > 0 {
 		first, last := s.record[0], s.record[len(s.record)-1]
-		index.Subtitle = "From " + date(first.Campaign.Started) + " to " + date(last.Campaign.Started)
+		index.Subtitle = strings.Join(slices.Compact([]string{date(first.Campaign.Started), date(last.Campaign.Started)}), " to ")
 		index.Latest = &campaignView{Standing: standing(last), Tone: toneOf(last), Subtitle: subtitle(last), Answers: answerLines(last)}
-		index.LatestLink = link{"Latest: " + title(last), at.campaign(last.ID)}
+		index.LatestLink = link{"Latest: " + shownTitle(last), at.campaign(last.ID)}
 	}
 	for _, l := range s.lists() {
 		if l.count == 0 {
@@ -108,7 +110,7 @@ func campaignList(entries []*records.Entry, at addresses) *Table {
 	t := &Table{Header: []string{"campaign", "started", "commit", "verdict", "speed", "replay", "tokens"}, stacks: true}
 	for _, e := range entries {
 		answers := e.Answers()
-		t.Add(fullTitle(e), date(e.Campaign.Started), shortCommit(commitOf(e, "")), standing(e), headlineFigure(e), string(answers.Replay), string(answers.Tokens))
+		t.Add(seriesTitle(e), date(e.Campaign.Started), shortCommit(commitOf(e, "")), standing(e), headlineFigure(e), string(answers.Replay), string(answers.Tokens))
 	}
 	t.dropBlank("commit")
 	return t.toneVerdicts(entries).linkRows(func(row int) string { return at.campaign(entries[row].ID) }, "campaign")

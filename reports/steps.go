@@ -69,7 +69,7 @@ type move struct {
 	old, new float64
 }
 
-// findSteps looks only at campaigns that are clean and current. The lines share the false alarms equally.
+// findSteps looks only at campaigns whose speeds can be believed. The lines share the false alarms equally.
 func (s *series) findSteps() {
 	c := &s.latest().Campaign
 	if s.lines = linesOf(c); c.Simulated() {
@@ -79,7 +79,7 @@ func (s *series) findSteps() {
 		var logs []float64
 		var places []int
 		for i, e := range s.Entries {
-			if value := l.value(e); isSound(e) && value != nil && *value > 0 {
+			if value := l.value(e); isBelieved(e) && value != nil && *value > 0 {
 				logs, places = append(logs, math.Log(*value)), append(places, i)
 			}
 		}
@@ -88,6 +88,11 @@ func (s *series) findSteps() {
 		}
 	}
 	slices.SortStableFunc(s.steps, func(a, b step) int { return a.after - b.after })
+}
+
+// isBelieved reports whether a campaign is clean and current, with no doubt of its clocks.
+func isBelieved(e *records.Entry) bool {
+	return isSound(e) && checksOf(e, records.GateSpeed, records.Unchecked, records.Waived) == nil
 }
 
 // add joins a step of one line to another's in the same place, unless their arms ran different commits there.
@@ -151,7 +156,7 @@ func (s step) remarks() (said []string) {
 	}
 	from, to := commitOf(before, s.arm()), commitOf(after, s.arm())
 	if s.isDrop() && from != nil && to != nil && from.Commit != to.Commit && after.Campaign.Arms[0].Loop == "" {
-		said = append(said, fmt.Sprintf("To narrow it down: capbench bisect %.12s %.12s CAMPAIGN.yaml", from.Commit, to.Commit))
+		said = append(said, fmt.Sprintf("If other commits lie between, run: capbench bisect %.12s %.12s CAMPAIGN.yaml", from.Commit, to.Commit))
 	}
 	return said
 }

@@ -176,7 +176,10 @@ func (h *hunt) describe(ctx context.Context, result bisect.Result) string {
 	}
 	switch {
 	case result.Why == "":
-		list("BAD is no worse than GOOD: no change was seen in its tokens or its replays, and it ran at " + result.Detail + ".")
+		list("BAD was not seen to be worse than GOOD. It ran at " + result.Detail + ".")
+		for _, what := range result.Unchecked {
+			list(fmt.Sprintf("Its %s could not be checked: capbench report on the campaigns says why.", what))
+		}
 	case result.Suspects != nil:
 		list("One of these commits "+did+":", result.Suspects...)
 		list(fmt.Sprintf("At the last of them, in %s: %s", result.Subject, result.Detail))

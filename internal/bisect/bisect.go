@@ -50,6 +50,8 @@ type Result struct {
 	// Suspects is set if Commit is not certain: the change came with one of these, oldest first.
 	Suspects []string `json:"suspects,omitempty"`
 	Skipped  []string `json:"skipped"`
+	// Unchecked is set only if nothing was found. It has what could not be judged.
+	Unchecked []Why `json:"unchecked,omitempty"`
 }
 
 // A bisection is the search in one subject.
@@ -74,7 +76,7 @@ func Run(ctx context.Context, history History, good, bad string, subjects []Subj
 		return Result{}, err
 	}
 	if b.why == "" {
-		return Result{Detail: b.describeSpeed(bad), Skipped: []string{}}, nil
+		return Result{Detail: b.describeSpeed(bad), Unchecked: b.trials[bad].Unchecked, Skipped: []string{}}, nil
 	}
 	suspects, err := b.narrow(ctx, history, good, path)
 	if err != nil {
@@ -148,15 +150,14 @@ func (b *bisection) measure(ctx context.Context, commit string) (whyNot string, 
 	if err != nil {
 		return "", err
 	}
-	// Wrong tokens before a crash are evidence, but only in a search for tokens.
-	if len(trial.LogRatios) > 0 || trial.Tokens != "" && (b.why == Tokens || b.why == "") {
+	if trial.tells(b.why) {
 		b.trials[commit] = b.trials[commit].with(trial)
 		return "", nil
 	}
 	if _, known := b.trials[commit]; !known {
 		b.skips = append(b.skips, commit)
 	}
-	return cmp.Or(trial.Skip, untimed), nil
+	return cmp.Or(trial.Skip, "it gave no result"), nil
 }
 
 func (b *bisection) skipped(commit string) bool { return slices.Contains(b.skips, commit) }

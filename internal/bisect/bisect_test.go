@@ -51,7 +51,7 @@ func (m *machine) subject(speed func(commit int) float64) []bisect.Subject {
 	leg := func(commit int) float64 { return speed(commit) * (1 + m.noise*m.random.NormFloat64()) }
 	return []bisect.Subject{{Try: func(_ context.Context, commit string) (trial bisect.Trial, _ error) {
 		m.campaigns++
-		trial.Equivalence = 0.02
+		trial.Finished, trial.Equivalence = true, 0.02
 		for range 6 {
 			trial.LogRatios = append(trial.LogRatios, math.Log(leg(number(commit))/leg(0)))
 		}
@@ -132,10 +132,10 @@ func TestWhatDoesNotRunIsNeverBlamedAndNeverCleared(t *testing.T) {
 			case isBroken(n):
 				return bisect.Trial{Skip: "it does not build"}, nil
 			case n < planted:
-				return bisect.Trial{LogRatios: make([]float64, 6)}, nil
+				return bisect.Trial{Finished: true, LogRatios: make([]float64, 6)}, nil
 			}
 			trial := map[bisect.Why]bisect.Trial{bisect.Tokens: {Tokens: "divergent", Replays: "none"}, bisect.Replays: {Replays: "none"}}[why]
-			trial.LogRatios = slices.Repeat([]float64{-0.1}, 6)
+			trial.Finished, trial.LogRatios = true, slices.Repeat([]float64{-0.1}, 6)
 			return trial, nil
 		}
 		first, end := planted, planted
@@ -158,7 +158,7 @@ func TestWhatDoesNotRunIsNeverBlamedAndNeverCleared(t *testing.T) {
 
 func TestTheGravestChangeInAnyArmIsFollowed(t *testing.T) {
 	subjects := append(seeded(1, 0).subject(drop(3, 0.5)), bisect.Subject{Name: "captured", Try: func(_ context.Context, commit string) (bisect.Trial, error) {
-		return bisect.Trial{LogRatios: make([]float64, 6), Tokens: map[bool]string{true: "divergent"}[number(commit) >= 7]}, nil
+		return bisect.Trial{Finished: true, LogRatios: make([]float64, 6), Tokens: map[bool]string{true: "divergent"}[number(commit) >= 7]}, nil
 	}})
 	if result, err := bisect.Run(t.Context(), line{}, "0", "9", subjects); result.Commit != "7" || result.Subject != "captured" {
 		t.Errorf("%+v (%v)", result, err)
@@ -192,7 +192,7 @@ func TestAMergeIsFollowedIntoItsBranch(t *testing.T) {
 	} {
 		try := func(_ context.Context, commit string) (bisect.Trial, error) {
 			differs := slices.ContainsFunc(append(c.differ, "merge", "bad"), func(name string) bool { return commits[name] == commit })
-			return bisect.Trial{LogRatios: []float64{0}, Tokens: map[bool]string{true: "divergent"}[differs]}, nil
+			return bisect.Trial{Finished: true, LogRatios: []float64{0}, Tokens: map[bool]string{true: "divergent"}[differs]}, nil
 		}
 		if result, err := bisect.Run(t.Context(), history, commits["good"], commits["bad"], []bisect.Subject{{Try: try}}); result.Commit != commits[c.want] {
 			t.Errorf("where %q differ: %+v (%v), want %s", c.differ, result, err, c.want)

@@ -56,7 +56,7 @@ func (b *bisection) presenceScores(path []string) []float64 {
 	first := slices.IndexFunc(path, shows)
 	scores := slices.Repeat([]float64{math.Inf(-1)}, len(path))
 	scores[first] = 0
-	for i := first - 1; i >= 0 && b.trials[path[i]].LogRatios == nil; i-- {
+	for i := first - 1; i >= 0 && !b.trials[path[i]].Finished; i-- {
 		scores[i] = 0
 	}
 	return scores

@@ -18,14 +18,15 @@ const (
 
 // confirmLoss adds triples until the bad commit is seen to be slower, which sets why, or to be no slower.
 func (b *bisection) confirmLoss(ctx context.Context, bad string) error {
+	b.why = Speed
 	for {
 		triples, least := len(b.trials[bad].LogRatios), 1-b.trials[bad].Equivalence
 		if ratio, low, high := b.interval(bad, lookConfidence); triples >= fewestTriples {
 			if high < 1 && ratio < least {
-				b.why = Speed
 				return nil
 			}
 			if low >= least {
+				b.why = ""
 				return nil
 			}
 		}

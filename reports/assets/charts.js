@@ -56,7 +56,7 @@
         link.className = "point";
         link.href = value[2];
         link.ariaLabel = name;
-        link.style.cssText = `left: ${x}px; top: ${y}px; --size: ${series.symbolSize + 4}px`;
+        link.style.cssText = `left: ${x}px; top: ${y}px; --size: ${series.symbolSize + 1}px`;
         link.onmouseenter = link.onfocus = () => chart.dispatchAction({ type: "showTip", seriesIndex, dataIndex });
         link.onmouseleave = link.onblur = () => chart.dispatchAction({ type: "hideTip" });
       });
