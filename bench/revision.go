@@ -113,7 +113,7 @@ func (s Spec) pairOf(arm Arm, good, tried string) Spec {
 	before := arm
 	before.Name, before.alias = arm.Name+" at GOOD", arm.Name
 	before.Revision, arm.Revision = good, tried
-	s.Arms, s.SelfCheck = []Arm{before, arm}, ""
+	s.Arms, s.SelfCheck, s.Reference, s.Save = []Arm{before, arm}, "", "", "" // the good commit is the reference
 	s.Waivers = slices.DeleteFunc(slices.Clone(s.Waivers), func(w records.Waiver) bool { return w.Arm != arm.Name })
 	return s
 }

@@ -125,3 +125,12 @@ func TestNoiseAloneSeldomShowsAStepInASeries(t *testing.T) {
 		t.Error("that is over the 1% that is promised")
 	}
 }
+
+func TestABaseAndAChangeShowOneStep(t *testing.T) {
+	record := nightly(1, 11, upTo(20)...)
+	for i, e := range record { // default stands for the base: what captured was one commit earlier
+		e.Campaign.Arms[0].Git = &records.Git{Commit: commitName(i)}
+		e.Verdict.Arms[0].TokensPerSecond = record[max(i-1, 0)].Verdict.Arms[2].TokensPerSecond
+	}
+	testkit.WantText(t, historyText(t, record, nil), "1 DROP in speed\n", "0010abc and 0011abc", "default fell", "captured fell")
+}

@@ -95,17 +95,21 @@ func isBelieved(e *records.Entry) bool {
 	return isSound(e) && checksOf(e, records.GateSpeed, records.Unchecked, records.Waived) == nil
 }
 
-// add joins a step of one line to another's in the same place, unless their arms ran different commits there.
+// add joins a step of one line to another's that lies between the same commits. Where a base and a change are two
+// arms, that is a campaign later for the base.
 func (s *series) add(next step) {
 	for i := range s.steps {
 		known := &s.steps[i]
 		there := s.Entries[next.after]
 		sameCommit := shortCommit(commitOf(there, known.arm())) == shortCommit(commitOf(there, next.arm()))
-		if sameCommit && known.before < next.after && next.before < known.after {
+		switch {
+		case sameCommit && known.before < next.after && next.before < known.after:
 			known.before, known.after = max(known.before, next.before), min(known.after, next.after)
-			known.moves = append(known.moves, next.moves...)
-			return
+		case sameCommit || known.heading() != next.heading():
+			continue
 		}
+		known.moves = append(known.moves, next.moves...)
+		return
 	}
 	s.steps = append(s.steps, next)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"time"
@@ -35,7 +36,8 @@ func (a *app) bisectCommand() *cobra.Command {
 			return nil
 		},
 	}
-	s := newSettings(command, "device", "model", "prompts", "max_tokens", "repeat", "warmup", "triples", "concurrency", "timeout", "reset",
+	s := newSettings(command, "preset", "device", "model", "prompts", "prompts_file", "prompts_count", "prompt_tokens", "chat", "seed",
+		"max_tokens", "repeat", "warmup", "triples", "concurrency", "timeout", "reset",
 		"witness", "equivalence", "near_tie", "lock", "name", "record", "json")
 	command.Flags().Lookup("record").Usage = "keep the campaigns in the record in `DIR` (default: a new one in your cache)"
 	command.Flags().Lookup("triples").Usage = "add `N` triples at a time to a commit's evidence (default 6)"
@@ -54,6 +56,8 @@ type hunt struct {
 	repo     revision.Repo
 	good     string
 	record   string
+	// fileIsSound is set once a campaign has run, after which bad input can only be a commit's fault.
+	fileIsSound bool
 }
 
 func (h *hunt) run(ctx context.Context, goodName, badName, file string) error {
@@ -121,12 +125,16 @@ func (h *hunt) try(ctx context.Context, c campaign.Campaign, arm int, commit str
 		return trial, context.Cause(ctx)
 	case isBuild && failed.Commit == commit:
 		trial.Skip = failed.Error()
+	case entry == nil && h.fileIsSound && errors.Is(err, fs.ErrInvalid): // as when it cannot even print its version
+		trial.Skip = err.Error()
 	case entry == nil || entry.Verdict == nil:
 		return trial, err
 	case err != nil && (len(entry.Legs) == 0 || entry.Legs[len(entry.Legs)-1].Arm != c.Arms[1].Name):
 		return trial, problem.BadInput("GOOD does not run, so nothing can be set against it: name a commit that does, or correct the file: %w", err)
 	default:
-		if trial = bisect.Read(entry); err != nil {
+		h.fileIsSound = true
+		trial = bisect.Read(entry)
+		if err != nil {
 			trial.Skip = err.Error()
 		}
 	}

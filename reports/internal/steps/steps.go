@@ -134,17 +134,27 @@ func (s sums) gain(from, cut, to int) float64 {
 }
 
 // bestStretch returns the stretch that gains most by a level of its own, among those that end before the series does.
+// It tries only some lengths of the long ones and then adjusts the best, so that time does not grow as a square.
 func (s sums) bestStretch(firstStart, lastStart int) (from, to int, gain float64) {
 	n := len(s) - 1
 	mean := s.mean(0, n)
-	for start := firstStart; start <= lastStart; start++ {
-		for end := start + 1; end < n; end++ {
-			length := float64(end - start)
-			excess := s[end] - s[start] - length*mean
-			if here := excess * excess * float64(n) / (length * (float64(n) - length)); here > gain {
-				from, to, gain = start, end, here
-			}
+	try := func(start, end int) {
+		length := float64(end - start)
+		excess := s[end] - s[start] - length*mean
+		if here := excess * excess * float64(n) / (length * (float64(n) - length)); here > gain {
+			from, to, gain = start, end, here
 		}
+	}
+	for start := firstStart; start <= lastStart; start++ {
+		for end := start + 1; end < n; end += 1 + (end-start)/8 {
+			try(start, end)
+		}
+	}
+	for end := from + 1; end < n && gain > 0; end++ {
+		try(from, end)
+	}
+	for start := firstStart; start < to && start <= lastStart; start++ {
+		try(start, to)
 	}
 	return from, to, gain
 }

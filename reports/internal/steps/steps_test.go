@@ -48,6 +48,7 @@ func TestStepsAreFoundWhereTheyWerePlanted(t *testing.T) {
 		{"a short series", 0.01, []float64{5, 0, 5, -0.15}, []int{5}},
 		{"the last campaign", 0.015, []float64{39, 0, 1, -0.15}, []int{39}},
 		{"a drop that was mended", 0.02, []float64{20, 0, 4, -0.15, 16, 0}, []int{20, 24}},
+		{"a long drop that was mended", 0.02, []float64{60, 0, 77, -0.15, 60, 0}, []int{60, 137}},
 		{"stairs", 0.01, []float64{6, 0, 6, -0.1, 6, -0.2}, []int{6, 12}},
 		{"an outlier", 0.01, []float64{20, 0, 1, -0.3, 19, 0}, nil},
 		{"a cold first campaign", 0.01, []float64{1, -0.3, 20, 0}, nil},
