@@ -2,6 +2,7 @@ package tenstorrent
 
 import (
 	"errors"
+	"time"
 
 	"github.com/capbench/capbench/devices"
 )
@@ -20,9 +21,12 @@ func (s *session) capture(with args) (devices.Graph, error) {
 	if s.graph != nil {
 		return nil, errors.New("this device holds one graph at a time: close the last one first")
 	}
-	if _, err := s.worker.call("capture", with, nil); err != nil {
+	began := time.Now()
+	r, err := s.worker.call("capture", with, nil)
+	if err != nil {
 		return nil, err
 	}
+	s.captured = captureCost{s.captured.traces + r.Traces, s.captured.time + time.Since(began), s.captured.bytes + r.TraceBytes}
 	s.waitsBefore++ // it comes before the clock starts
 	s.graph = &graph{session: s, before: s.worker.replays}
 	return s.graph, nil

@@ -14,6 +14,7 @@ type session struct {
 	options      devices.Options
 	architecture string // as ttnn found it
 	graph        *graph // there is room for one trace
+	captured     captureCost
 
 	// waitsBefore is the worker's count of round trips when this request began to decode.
 	waitsBefore int

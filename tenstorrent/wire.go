@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+
+	"github.com/capbench/capbench/records"
 )
 
 // Each message to or from the worker is a line of JSON, then as many raw bytes as the line announces. The worker
@@ -32,6 +34,8 @@ type reply struct {
 	Memory       int64
 	TraceBytes   int64 `json:"trace_bytes"`
 	Recordings   int
+	Traces       int
+	Counts       records.Counts
 }
 
 // readReply reads one reply, whose bytes must exactly fill payload.

@@ -44,7 +44,7 @@ def begin(op: str) -> None:
 
 class Session:
     def __init__(self) -> None:
-        self.replays = 0
+        self.replays = self.reads = 0
         self.token = self.position = self.best = 0
         self.history: list[int] = []
 
@@ -83,8 +83,9 @@ class Session:
         begin("step")
         self.advance()
 
-    def capture(self) -> None:
+    def capture(self) -> Any:
         begin("capture")
+        return channel.Reply({"traces": 1, "trace_bytes": 512})
 
     def replay(self) -> None:
         begin("replay")
@@ -96,11 +97,17 @@ class Session:
 
     def tokens(self) -> Any:
         begin("tokens")
+        self.reads += 1
         return channel.Reply({"tokens": self.history, "finite": True})
 
     def logits(self) -> Any:
+        self.reads += 1
         count = VOCABULARY - (MISHAP == "short")
         return channel.Reply(payload=struct.pack(f"<{count}f", *(id == self.best for id in range(count))))
+
+    def counts(self) -> Any:
+        counts = {"graphs": self.replays, "waits": self.reads, "to_host": self.reads, "to_device": 0}
+        return channel.Reply({"counts": counts})
 
     def usage(self) -> Any:
         return channel.Reply({"memory": 4096, "trace_bytes": 512, "recordings": 1})

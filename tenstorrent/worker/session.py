@@ -6,6 +6,7 @@ import numpy as np
 import ttnn
 
 from .channel import Reply
+from .counts import totals, wait
 from .network import Network, Outputs
 from .shape import Shape
 from .state import Block, History, Inputs
@@ -56,7 +57,7 @@ class Session:
         self._inputs.feed(last, len(earlier))
         self._history.clear()
         self._outputs = trace.replay() if trace else self._queue_step(self._inputs)
-        ttnn.synchronize_device(self._device)
+        wait(self._device)
 
     def step(self) -> None:
         self._allow_allocation()
@@ -69,7 +70,7 @@ class Session:
     def feed(self, token: int, position: int) -> None:
         self._inputs.feed(token, position)
 
-    def capture(self, frozen: str = "") -> None:
+    def capture(self, frozen: str = "") -> Reply:
         """Records a step. If frozen names an input, the trace reads that from a copy which nothing updates."""
         inputs, spare = self._inputs, self._spare_inputs
         if frozen:
@@ -77,6 +78,7 @@ class Session:
             inputs = inputs.with_frozen(frozen, spare)
         self._trace = Trace(self._device, lambda: self._queue_step(inputs), self._read_block)
         self._trace_is_sound = not frozen
+        return Reply({"traces": 2, "trace_bytes": self._allocated(ttnn.BufferType.TRACE)})  # a step and a block
 
     def replay(self) -> None:
         assert self._trace
@@ -97,6 +99,9 @@ class Session:
 
     def tap(self, name: str) -> Reply:
         return Reply(payload=read(self._outputs.taps[name]).tobytes())
+
+    def counts(self) -> Reply:
+        return Reply({"counts": totals()})
 
     def usage(self) -> Reply:
         return Reply(

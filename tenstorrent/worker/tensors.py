@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import ttnn
 
+from .counts import TOTALS, count_copy
+
 TILE = 32
 
 
@@ -24,11 +26,14 @@ def upload(device: ttnn.MeshDevice, values: Any, dtype: ttnn.DataType, layout: t
 
 def fill(tensor: ttnn.Tensor, value: Any) -> None:
     """Queues a write of one value to every element, or of a row of them."""
+    count_copy("to_device", tensor)
     ttnn.copy_host_to_device_tensor(on_host(np.full(tuple(tensor.shape), value), tensor.dtype, tensor.layout), tensor)
 
 
 def read(tensor: ttnn.Tensor) -> Any:
     """Waits, then returns the elements in one row, with BF16 widened to float32."""
+    TOTALS["waits"] += 1
+    count_copy("to_host", tensor)
     host = tensor.cpu()
     if host.dtype == ttnn.bfloat16:
         host = ttnn.to_dtype(host, ttnn.float32)

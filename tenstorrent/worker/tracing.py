@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import ttnn
 
+from .counts import TOTALS, wait
 from .network import Outputs
 
 
@@ -36,6 +37,7 @@ class Trace:
     def replay(self) -> Outputs:
         self.record()
         ttnn.execute_trace(self.device, self.step_id, blocking=False)
+        TOTALS["graphs"] += 1
         return self.outputs
 
     def replay_block(self) -> None:
@@ -44,7 +46,7 @@ class Trace:
 
     def release(self) -> None:
         if self.live:
-            ttnn.synchronize_device(self.device)  # a queued replay still reads the trace
+            wait(self.device)  # a queued replay still reads the trace
             ttnn.release_trace(self.device, self.step_id)
             ttnn.release_trace(self.device, self.block_id)
             self.live = False
