@@ -59,8 +59,13 @@ func (a *plannedArm) wantsWitness() bool {
 	case a.Command == nil || w == nil:
 		return false
 	}
-	return a.Device != "" || a.Preset != "" || a.Replays != "" && w.Absent() == nil
+	if a.Device == "" && a.Preset == "" {
+		return a.Replays != "" && w.Absent() == nil
+	}
+	return w.Kind() == "cuda" || w.Absent() == nil || a.isSimulated() // only CUDA's absence is worth a word
 }
+
+func (a *plannedArm) isSimulated() bool { return a.device != nil && a.device.Info().Simulated }
 
 func (p *Plan) chooseWitness(ctx context.Context, arm *plannedArm) error {
 	if !*cmp.Or(arm.Witness, new(arm.wantsWitness())) {
@@ -80,13 +85,12 @@ func (p *Plan) chooseWitness(ctx context.Context, arm *plannedArm) error {
 
 // checkWitness says why w cannot watch the arm, if it cannot.
 func (p *Plan) checkWitness(ctx context.Context, arm *plannedArm, w witness.Witness) error {
-	simulated := arm.device != nil && arm.device.Info().Simulated
 	switch {
 	case w == nil:
 		return fmt.Errorf("device %s has none: the engine can report its own counts by the protocol", arm.Device)
 	case arm.Server != nil && arm.Server.URL != "":
 		return errors.New("it cannot enter a server that is already up")
-	case arm.Witness == nil && !simulated && w.Absent() != nil:
+	case arm.Witness == nil && !arm.isSimulated() && w.Absent() != nil:
 		return w.Absent()
 	}
 	if _, err := w.Variables("", p.engineOf(arm)); err != nil || p.env.DryRun {

@@ -133,7 +133,7 @@ func armLines(c *records.Campaign) (all []string) {
 func armTraits(arm records.Arm) (traits []string) {
 	for _, f := range []fact{
 		{"built-in loop ", arm.Loop}, {"head ", arm.Head}, {"preset ", arm.Preset}, {"started just like ", arm.SameAs},
-		{"match ", string(arm.Match)}, {"replays ", string(arm.Replays)},
+		{"match ", string(arm.Match)}, {"replays ", string(arm.Replays)}, {"host_free ", string(arm.HostFree)},
 	} {
 		if f.Value != "" {
 			traits = append(traits, f.Label+f.Value)

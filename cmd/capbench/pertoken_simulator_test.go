@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/capbench/capbench/hip"
+	"github.com/capbench/capbench/internal/engine/gpu/rocm"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 )
+
+// fewTokens is the least that has whole steps to count.
+var fewTokens = []string{"compare", "--battery=false", "--prompt-ids", "1", "--max-tokens", "4"}
 
 func TestSimulatorTheWitnessCountsAKnownTTMetalProgram(t *testing.T) {
 	needTTSim(t)
@@ -30,12 +35,30 @@ arms: [{name: eager, host_free: required}, {name: captured, host_free: required,
 
 func TestSimulatorTheWitnessAgreesWithTheBuiltInCountsOnTenstorrent(t *testing.T) {
 	needTTSim(t)
-	checkWitnessAgreesWithBuiltIn(t, "--device", "tenstorrent", "--prompt-ids", "1", "--max-tokens", "4", "--repeat", "2")
+	checkWitnessAgreesWithBuiltIn(t, append(fewTokens, "--device", "tenstorrent")...)
 }
 
-func TestSimulatorTheWitnessAgreesWithTheBuiltInCountsOnHIP(t *testing.T) {
+func needEmulator(t *testing.T) {
+	t.Helper()
 	if device, err := hip.Open(0); err != nil || !device.Info().Simulated {
 		t.Skip("needs AMD's emulator: see docs/hip.md")
 	}
-	checkWitnessAgreesWithBuiltIn(t, "--device", "hip", "--prompt-ids", "1", "--max-tokens", "4", "--repeat", "2")
+}
+
+func TestSimulatorTheWitnessCountsAKnownHIPEngine(t *testing.T) {
+	needEmulator(t)
+	installed, err := rocm.Find()
+	testkit.Must(t, err)
+	compiler, err := installed.Compiler("gfx1100")
+	testkit.Must(t, err)
+	code, err := compiler.Cached(`extern "C" { __global__ void layer() {} __global__ void sample() {} __global__ void prompt() {} }`)
+	testkit.Must(t, err)
+	path := testkit.Write(t, filepath.Join(t.TempDir(), "kernels"), code)
+	engine := compileC(t, "known.c", "known", fmt.Sprintf("-DHIP_CODE_OBJECT=%q", path), installed.Runtime, "-Wl,--allow-shlib-undefined,-rpath,"+filepath.Dir(installed.Runtime))
+	checkKnownEngine(t, engine, "device: hip", 0)
+}
+
+func TestSimulatorTheWitnessAgreesWithTheBuiltInCountsOnHIP(t *testing.T) {
+	needEmulator(t)
+	checkWitnessAgreesWithBuiltIn(t, append(fewTokens, "--device", "hip")...)
 }

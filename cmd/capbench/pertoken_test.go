@@ -66,11 +66,12 @@ func onlyEntry(t *testing.T, record string) *records.Entry {
 	return last
 }
 
-// checkKnownEngine holds the witness to what known.c says that it does. Its kernels' times may be off by tolerance.
-func checkKnownEngine(t *testing.T, engine, variables string, tolerance float64) {
+// checkKnownEngine holds the witness to what known.c says that it does. Its kernels' times may be off by tolerance,
+// which is 0 on a simulator, where there are none.
+func checkKnownEngine(t *testing.T, engine, keys string, tolerance float64) {
 	const kernelSeconds = 100e-6
 	record, trace := t.TempDir(), filepath.Join(t.TempDir(), "trace.json")
-	file := writeCampaign(t, "c.yaml", `{max_tokens: 24, repeat: 3, triples: 1, env: {`+variables+`},
+	file := writeCampaign(t, "c.yaml", `{max_tokens: 24, repeat: 3, triples: 1, `+keys+`,
 command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens}"], arms: [
   {name: eager, env: {MODE: eager}, replays: forbidden},
   {name: captured, env: {MODE: captured}, host_free: required},
@@ -96,7 +97,8 @@ command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens
 	} {
 		arm := entry.Verdict.Arms[i]
 		wantCounts(t, arm.Name, arm.PerToken, want.counts)
-		if busy := float64(want.kernels) * kernelSeconds; arm.ForetoldTokensPerSecond == nil || math.Abs(*arm.ForetoldTokensPerSecond*busy-1) > tolerance {
+		busy, foretold := float64(want.kernels)*kernelSeconds, arm.ForetoldTokensPerSecond
+		if (foretold == nil) != (tolerance == 0) || foretold != nil && math.Abs(*foretold*busy-1) > tolerance {
 			t.Errorf("%s is busy for %v s a token, want %v", arm.Name, arm.PerToken[records.BusySeconds], busy)
 		}
 		if gate := hostFreeOutcome(entry.Verdict.Checks, arm.Name); gate != want.gate {
@@ -110,7 +112,10 @@ command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens
 			t.Errorf("%s: capture is %+v, want one graph and then %d more", arm.Name, c, want.recaptures)
 		}
 	}
-	testkit.WantText(t, o.stdout, "2 waits, 1 copy to the host (4.1 kB) and 2 copies to the device (32 B) remain", "sample ×1", "tok/s with capture")
+	testkit.WantText(t, o.stdout, "2 waits, 1 copy to the host (4.1 kB) and 2 copies to the device (32 B)", "sample ×1")
+	if tolerance > 0 {
+		testkit.WantText(t, o.stdout, "the GPU is idle ", "(32 B) remain", "tok/s with capture")
+	}
 	if longest := entry.Verdict.Arms[1].LongestKernels; len(longest) != 2 || longest[0].Name != "layer" || longest[0].Runs != 3 {
 		t.Errorf("the longest kernels are %+v, want three of layer and then sample", longest)
 	}
@@ -122,18 +127,18 @@ func TestTheWitnessCountsAKnownEngineWithTheFirstCUPTIThatAccepts(t *testing.T) 
 	t.Parallel()
 	driver := compileC(t, "fake.c", "driver.so", "-shared", "-fPIC", "-pthread", "-ldl")
 	unsuited := compileC(t, "fake.c", "unsuited.so", "-shared", "-fPIC", "-DREFUSE")
-	checkKnownEngine(t, compileC(t, "known.c", "known", driver), `LD_PRELOAD: "`+driver+` `+unsuited+`", CAPBENCH_CUPTI: "`+unsuited+`:`+driver+`"`, 1e-6)
+	checkKnownEngine(t, compileC(t, "known.c", "known", driver), `env: {LD_PRELOAD: "`+driver+` `+unsuited+`", CAPBENCH_CUPTI: "`+unsuited+`:`+driver+`"}`, 1e-6)
 }
 
 func TestGPUTheWitnessCountsAKnownEngine(t *testing.T) {
 	needCUDA(t)
-	checkKnownEngine(t, compileC(t, "known.c", "known", "-l:libcuda.so.1", "-L/usr/local/nvidia/lib64"), "", 0.1)
+	checkKnownEngine(t, compileC(t, "known.c", "known", "-l:libcuda.so.1", "-L/usr/local/nvidia/lib64"), "device: cuda", 0.1)
 }
 
 // checkWitnessAgreesWithBuiltIn sets two independent counts of the same steps side by side.
 func checkWitnessAgreesWithBuiltIn(t *testing.T, args ...string) {
 	record := t.TempDir()
-	t.Log(capbench(t, append([]string{"run", "--model", "seeded:tiny", "--triples", "1", "--witness", "--record", record}, args...)...).exits(t, 0).stdout)
+	t.Log(capbench(t, append(args, "--model", "seeded:tiny", "--witness", "--record", record)...).exits(t, 0).stdout)
 	watched := 0
 	for _, leg := range onlyEntry(t, record).Legs {
 		if leg.Witness == nil {
@@ -160,7 +165,7 @@ func checkWitnessAgreesWithBuiltIn(t *testing.T, args ...string) {
 
 func TestGPUTheWitnessAgreesWithTheBuiltInCounts(t *testing.T) {
 	needCUDA(t)
-	checkWitnessAgreesWithBuiltIn(t, "--device", "cuda")
+	checkWitnessAgreesWithBuiltIn(t, "run", "--triples", "1", "--device", "cuda")
 }
 
 func TestTheBuiltInArmsCountTheirOwnWork(t *testing.T) {

@@ -1,4 +1,4 @@
-// An engine whose work on a CUDA GPU is known. Usage: known MODE REPEAT MAX_TOKENS
+// An engine whose work on a GPU is known. Usage: known MODE REPEAT MAX_TOKENS
 //
 // Each of its kernels spins for 100 microseconds. A step has three of "layer", and in these modes:
 //   eager      launches them, then does the host's part
@@ -11,6 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#ifdef HIP_CODE_OBJECT  // the path of one that has the kernels
+#include "hip_names.h"
+#else
+#define IMAGE ptx
+#endif
 
 int cuInit(unsigned), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *), cuStreamCreate(void **, unsigned);
 int cuModuleLoadData(void **, const void *), cuModuleGetFunction(void **, void *, const char *), cuMemAlloc_v2(uint64_t *, size_t);
@@ -80,7 +86,7 @@ int main(int argc, char **argv) {
     MUST(cuDevicePrimaryCtxRetain(&context, 0));
     MUST(cuCtxSetCurrent(context));
     MUST(cuStreamCreate(&stream, 1));
-    MUST(cuModuleLoadData(&module, ptx));
+    MUST(cuModuleLoadData(&module, IMAGE));
     MUST(cuModuleGetFunction(&layer, module, "layer"));
     MUST(cuModuleGetFunction(&sample, module, "sample"));
     MUST(cuModuleGetFunction(&prompt, module, "prompt"));
