@@ -29,6 +29,8 @@ func BenchmarkDecode(b *testing.B) {
 	b.ReportMetric(middle(shares), "%limit")
 }
 
+func BenchmarkBatch(b *testing.B) { backendtest.BenchmarkBatch(b, host(b), testkit.SmolLM2(b), 8) }
+
 func BenchmarkPrefill(b *testing.B) {
 	const tokens = 512
 	session := backendtest.Open(b, host(b), testkit.SmolLM2(b), devices.Options{Positions: tokens})

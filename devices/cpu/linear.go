@@ -5,12 +5,12 @@ import (
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-// overRows shares out a matrix's rows. One token streams them, so long runs are best. A batch reads them many
+// overRows shares out a matrix's rows. A few tokens stream them, so long runs are best. More read them many
 // times, so they must stay in a core's own cache. Either way the last tasks are short, and all cores end together.
 func (m *machine) overRows(rows, rowBytes, batch int, run func(w *worker, first, end int)) phase {
 	const tile, leastBytes = 12, 24 << 10 // the kernels take three or four rows at a time
 	mostBytes := 1 << 20
-	if batch > 1 {
+	if batch > 8 {
 		mostBytes = 96 << 10
 	}
 	starts := []int{0}

@@ -6,9 +6,13 @@ import (
 	"github.com/capbench/capbench/internal/engine/bf16"
 )
 
-// Best returns the fastest kernels that this processor runs. GODEBUG=cpu.avx2=off selects the portable ones.
+// Best returns the fastest kernels that this processor runs. GODEBUG=cpu.avx2=off selects the portable ones,
+// and cpu.avx512bw=off those for AVX2.
 func Best() Kernels {
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
+		if cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ {
+			return avx512{}
+		}
 		return avx2{}
 	}
 	return Portable{}

@@ -9,6 +9,9 @@ func dotBF16Rows(out *float32, outStride int, rows *byte, stride int, count int,
 func dotBF16Tile(out *[3][4]float32, rows *byte, stride int, x *float32, xStride int, width int)
 
 //go:noescape
+func dotBF16Wide(out *[3][2][2][4]float32, rows *byte, stride int, x *float32, xStride int, width int)
+
+//go:noescape
 func dotFloatRows(out *[4]float32, rows *float32, stride int, x *float32, width int)
 
 //go:noescape

@@ -18,6 +18,7 @@ func main() {
 	widen := widenMask()
 	dotBF16Rows(widen)
 	dotBF16Tile(widen)
+	dotBF16Wide(widen)
 	dotFloatRows()
 	weighRows()
 	exponentials()
