@@ -15,6 +15,7 @@ import (
 	"github.com/capbench/capbench/bench/proof"
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/capture"
+	"github.com/capbench/capbench/internal/engine/check/faults"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
@@ -55,6 +56,9 @@ const controlModel = "seeded:tiny"
 func (a *app) rig(base campaign.Campaign) proof.Rig {
 	return func(ctx context.Context, trial proof.Trial) (*records.Entry, error) {
 		c, captured := base, bench.Arm{Name: string(capture.Captured)}
+		if trial.Fault != "" && trial.Fault != string(faults.HiddenWait) {
+			captured.HostFree = records.HostFreeAny // planting a fault may take a wait, which must not be what gives it away
+		}
 		if trial.RoundHead {
 			captured.Head, captured.Match = "bf16", records.MatchNearTie
 			c.MeanKL, c.MaxKL = new(100.0), new(100.0) // only the rule for ties is to see what hides behind one

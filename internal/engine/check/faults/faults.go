@@ -24,11 +24,12 @@ const (
 	Leak           Fault = "leak"            // each request loses device memory
 	NaNLogits      Fault = "nan-logits"      // the KV cache is corrupted
 	FaultAfterTie  Fault = "fault-after-tie" // the position stops advancing, but only from LateStep on
+	HiddenWait     Fault = "hidden-wait"     // one replay in eight first waits for the device, which changes no token
 )
 
 // All lists the faults.
 func All() []Fault {
-	alone := []Fault{FrozenPosition, StaleToken, LeftoverState, WrongColdStep, PastBlockEdge, BadProcess, SilentFallback, Leak, NaNLogits, FaultAfterTie}
+	alone := []Fault{FrozenPosition, StaleToken, LeftoverState, WrongColdStep, PastBlockEdge, BadProcess, SilentFallback, Leak, NaNLogits, FaultAfterTie, HiddenWait}
 	return append(alone, OfBatches()...)
 }
 
@@ -112,6 +113,8 @@ func (g faultyGraph) Replay() (err error) {
 	switch {
 	case f.fault == SilentFallback:
 		return f.Step()
+	case f.fault == HiddenWait && f.step%8 == 1:
+		_, _, err = f.Tokens()
 	case f.fault == LeftoverState && f.lastPrompt > f.prompt:
 		err = f.misfeed(0, f.lastPrompt+f.step-1)
 	case f.fault == WrongColdStep && g.Replays() == 0:
