@@ -20,6 +20,8 @@ func (p *Plan) describe(ctx context.Context) error {
 	c.TimeoutSeconds, c.Reset, c.Waivers = s.Timeout.Seconds(), s.Reset, s.Waivers
 	c.BeforeLeg, c.AfterLeg = p.secrets.HideArgs(s.BeforeLeg), p.secrets.HideArgs(s.AfterLeg)
 	c.Limits = records.Limits{Equivalence: *s.Equivalence, NearTie: *s.NearTie, MeanKL: *s.MeanKL, MaxKL: *s.MaxKL, Disagreements: *s.Disagreements}
+	// Two sound sets of BF16 kernels are this far apart.
+	c.Limits.LooseMeanKL, c.Limits.LooseMaxKL = *cmp.Or(p.given.MeanKL, new(5e-3)), *cmp.Or(p.given.MaxKL, new(0.1))
 
 	var names []string
 	for i, arm := range p.arms {
@@ -47,7 +49,7 @@ func (p *Plan) describe(ctx context.Context) error {
 
 func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described records.Arm, model records.Model, device records.Device, err error) {
 	described = records.Arm{
-		Name: arm.Name, Loop: arm.Loop, Head: arm.Head, Match: arm.Match, Replays: arm.Replays,
+		Name: arm.Name, Loop: arm.Loop, Head: arm.Head, Match: arm.Match, MatchUnderLoad: arm.matchUnderLoad, Replays: arm.Replays,
 		Command: p.secrets.HideArgs(p.process(arm).Args), Env: p.secrets.HideVariables(arm.Env), Unset: arm.Unset, Dir: arm.Dir,
 		Preset: arm.Preset, Patterns: arm.Patterns, VersionCommand: p.secrets.HideArgs(arm.VersionCommand), Version: arm.version,
 		SameAs: p.sameAs(arm), Warnings: arm.warnings, HostFree: arm.HostFree, Witness: arm.witnessed, NoWitness: arm.noWitness,

@@ -2,9 +2,11 @@ package bench
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/capbench/capbench/arms"
+	"github.com/capbench/capbench/records"
 )
 
 // A PlannedLeg is what one leg would do. Secrets are hidden, and a value that is known only then keeps its placeholder.
@@ -19,13 +21,30 @@ type PlannedLeg struct {
 // Legs returns the plan's legs, in order. If arms part, a run adds some that look into it.
 func (p *Plan) Legs() iter.Seq[PlannedLeg] {
 	var jobs []legJob
-	for _, workload := range p.workloads() {
+	workloads := p.workloads()
+	if p.sharesServers() {
+		for _, arm := range p.sharedOrder() {
+			job, left := legJob{arm: arm, round: 1}, slices.DeleteFunc(p.workloads(), func(w *records.Workload) bool { return !isShared(w) })
+			for len(left) > 0 {
+				next := p.nextShared(job, left)
+				job.workload, left = left[next], slices.Concat(left[:next], left[next+1:])
+				jobs = append(jobs, job)
+			}
+		}
+		workloads = slices.DeleteFunc(workloads, isShared)
+	}
+	shared := len(jobs)
+	for _, workload := range workloads {
 		jobs = append(jobs, slices.Concat(p.rounds(workload, nil)...)...)
 	}
 	jobs = append(jobs, p.witnessJobs()...)
 	return func(yield func(PlannedLeg) bool) {
-		for _, job := range jobs {
-			if !yield(p.plannedLeg(job)) {
+		for i, job := range jobs {
+			leg := p.plannedLeg(job)
+			if i > 0 && i < shared && leg.URL == "" && job.arm == jobs[i-1].arm && reflect.DeepEqual(p.processesOf(job), p.processesOf(jobs[i-1])) {
+				leg.Title, leg.Processes = leg.Title+", in the same process", []arms.Process{}
+			}
+			if !yield(leg) {
 				return
 			}
 		}
@@ -42,7 +61,7 @@ func (p *Plan) plannedLeg(job legJob) PlannedLeg {
 	if job.counted != nil {
 		request.Repeat, variables = job.counted.repeat, p.witnessVariables(job.arm, "{witness}", "{counts}")
 	}
-	engine := p.runner(job.arm, job.workload.Concurrency, variables).Processes(request)
+	engine := p.runnerFor(job, variables, nil, nil).Processes(request)
 	for _, process := range slices.Concat([]arms.Process{p.hook(p.spec.BeforeLeg, request)}, engine, []arms.Process{p.hook(p.spec.AfterLeg, request)}) {
 		if process.Args != nil {
 			process.Args, process.Env = p.secrets.HideArgs(process.Args), p.secrets.HideVariables(process.Env)

@@ -80,6 +80,9 @@ func (a *Arm) complete(shared Launch) error {
 		}
 	}
 	a.Launch = a.over(shared)
+	if a.Match == "" { // the file says nothing, whatever a preset may
+		a.matchUnderLoad = records.MatchNearTie
+	}
 	isCaptured := strings.EqualFold(strings.TrimSpace(cmp.Or(a.Loop, a.Name)), string(capture.Captured))
 	if err := a.applyPreset(); err != nil {
 		return err

@@ -26,7 +26,8 @@ type legJob struct {
 	round    int // the triple, or which of an untimed workload's processes, from 1
 	attempt  int // 0 for the first that is free
 
-	counted *counting // set in a leg for the witness
+	counted   *counting  // set in a leg for the witness
+	allowance *allowance // set in a leg of the battery
 
 	logits *logitsFiles // if set, the leg's logits are compared with these and then join them
 
@@ -120,7 +121,10 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 
 func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error) {
 	request, err := r.request(job.arm, job.workload)
-	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, request.Top), job.dump
+	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, job.workload.Top), job.dump
+	if job.allowance != nil && job.allowance.why != "" {
+		request.Repeat, request.Prompts = 1, request.Prompts[:job.allowance.prompts]
+	}
 	if job.logits != nil && r.hasRoomForLogits(job.arm, len(request.Prompts)*request.MaxTokens) {
 		request.LogitsFile = filepath.Join(r.scratch, fmt.Sprintf("leg%d.logits", leg.Number))
 	}
@@ -137,8 +141,13 @@ func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error)
 				request.Prompts = append(request.Prompts, prompts[prompt])
 			}
 		}
+		request.Prompts = request.Prompts[:len(job.script.tokens)]
 		for i := range request.Prompts {
-			request.Prompts[i].Force = job.script.tokens[i]
+			prompt := &request.Prompts[i]
+			prompt.Force, prompt.Temperature, prompt.Seed = job.script.tokens[i], 0, 0
+			if leg.Audits != nil {
+				prompt.Cache, prompt.Wait, prompt.After, prompt.MaxTokens = false, false, 0, len(prompt.Force)
+			}
 		}
 	}
 	return request, err
@@ -147,6 +156,13 @@ func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error)
 // execute runs the leg's process between the user's own commands, closes its log, and returns what spoiled it.
 func (r *run) execute(ctx context.Context, job legJob, request protocol.Request, leg *records.Leg, log *leglog.Log) error {
 	leg.Started = time.Now().UTC()
+	if job.allowance.skips() {
+		leg.LeftOut = job.allowance.why
+		fmt.Fprintln(log, "capbench: left out, since "+leg.LeftOut)
+		err := log.Close()
+		leg.LogDigest = log.Digest()
+		return err
+	}
 	err := r.runHook(ctx, "before_leg", r.spec.BeforeLeg, request, leg, log, nil)
 	if err == nil {
 		err = r.runEngine(ctx, job, request, leg, log)
@@ -158,13 +174,17 @@ func (r *run) execute(ctx context.Context, job legJob, request protocol.Request,
 	} else if leg.Fatals > 0 {
 		err = fmt.Errorf("%w, and its log has a fatal error: %s", err, firstFatal)
 	}
+	if leg.Fatals > 0 {
+		leg.LeftOut = ""
+	}
 	leg.LogDigest = log.Digest()
 	return err
 }
 
 func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Request, leg *records.Leg, log *leglog.Log) error {
 	unhurried := ctx
-	ctx, cancel := r.withTimeout(ctx)
+	keeper := r.keeperFor(job, leg)
+	ctx, alive, cancel := r.limit(ctx, job)
 	defer cancel()
 	if r.spec.Reset {
 		if err := job.arm.place.reset(ctx); err != nil {
@@ -180,17 +200,17 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 		variables[relay.Variable] = failureFile
 	}
 	defer r.watchSources(unhurried, job.arm, leg, variables)()
-	runner := r.runner(job.arm, job.workload.Concurrency, variables)
+	watch, finishWatch := r.watchFor(job, leg, alive)
+	defer finishWatch()
+	runner := r.runnerFor(job, variables, watch, keeper)
 	defer r.watchConditions(job.arm, leg)()
 	began := time.Now()
 	outcome, err := runner.Run(ctx, request, log)
 	leg.Started, leg.Seconds = began.UTC(), time.Since(began).Seconds()
 	leg.Generations, leg.Replays = outcome.Generations, outcome.Replays
 	leg.WarmupReplays, leg.OtherReplays = outcome.WarmupReplays, outcome.OtherReplays
-	if ignored := request.Ignored(leg.Generations); ignored != nil && err == nil {
-		// What it did instead is no evidence either way.
-		leg.LeftOut, leg.Generations, leg.Replays = "the engine did not echo "+strings.Join(ignored, " or ")+" in its results", nil, nil
-	}
+	err = r.excuse(job, request, leg, outcome, err)
+	r.addModels(leg, outcome.OtherModels)
 	if failure := relay.ReadFailure(failureFile); failure != nil && err != nil {
 		fmt.Fprintln(log, "capbench: "+failure.Message)
 		return engineFailure{err, failure}
@@ -199,7 +219,7 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 }
 
 func (r *run) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, *r.spec.Timeout, fmt.Errorf("it hung, or needs more than the timeout of %v (--timeout)", *r.spec.Timeout))
+	return context.WithTimeoutCause(ctx, *r.spec.Timeout, hang{fmt.Errorf("it hung, or needs more than the timeout of %v (--timeout)", *r.spec.Timeout)})
 }
 
 // An engineFailure is the end of a built-in engine that said why it gave up.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/arms"
+	"github.com/capbench/capbench/bench/proof"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/secrets"
 	"github.com/capbench/capbench/models"
@@ -26,6 +27,7 @@ type Plan struct {
 	FailFast bool
 
 	env     Environment
+	given   Spec // as it came
 	spec    Spec
 	arms    []*plannedArm
 	model   *models.Model // the one whose tokenizer gives the recorded prompts; nil with only outside arms
@@ -34,6 +36,9 @@ type Plan struct {
 	digests map[string]string // of models and executables, so that each is read once
 	secrets secrets.Set
 	witness witnessLibraries
+
+	battery  proof.Battery
+	budgeted map[string]bool // the workloads that the budget may cut short
 
 	reference *heldTo
 	savedOwn  int // how many of the prompts to save are the user's
@@ -55,6 +60,7 @@ func Prepare(ctx context.Context, mode records.Mode, spec Spec, env Environment)
 }
 
 func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err error) {
+	p.given = spec
 	if spec, err = spec.normalized(mode); err != nil { // before any download
 		return err
 	}

@@ -62,7 +62,7 @@ func (r *run) roundsLeft(workload *records.Workload) (rounds [][]legJob) {
 	}
 	for i, jobs := range r.rounds(workload, r.entry.Legs) {
 		if !workload.Timed {
-			jobs = slices.DeleteFunc(jobs, func(job legJob) bool { return job.round <= sound[job.arm] })
+			jobs = slices.DeleteFunc(jobs, func(job legJob) bool { return job.round <= sound[job.arm] || r.wasLeftOut(job.arm, workload) })
 		} else if paired[i+1] == len(jobs) {
 			jobs = nil
 		}

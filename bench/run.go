@@ -22,6 +22,21 @@ type run struct {
 
 	spelled      map[int32]bool  // tokens whose text has been recorded
 	investigated map[string]bool // arms whose tensors have been compared
+
+	began   time.Time           // when the budget started to run
+	spent   time.Duration       // of it, on the untimed workloads
+	untimed []*records.Workload // those that are left, in order
+	kept    keptServer
+	doubts  []doubt
+	ignored map[string][]string // the protocol's keys that each arm has not echoed
+	hung    bool                // a leg was stopped for taking too long
+}
+
+func (p *Plan) newRun(record *records.Writer, entry *records.Entry, scratch string) *run {
+	return &run{
+		Plan: p, record: record, entry: entry, scratch: scratch,
+		spelled: map[int32]bool{}, investigated: map[string]bool{}, ignored: map[string][]string{},
+	}
 }
 
 // Run waits for the devices' locks, runs every leg and appends each to the record as it ends, then the verdict.
@@ -45,7 +60,7 @@ func (p *Plan) carryOut(ctx context.Context, record *records.Writer, entry *reco
 	}
 	defer folder.Remove()
 
-	r := &run{Plan: p, record: record, entry: entry, scratch: folder.Path, spelled: map[int32]bool{}, investigated: map[string]bool{}}
+	r := p.newRun(record, entry, folder.Path)
 	if entry == nil {
 		started := time.Now().UTC()
 		r.entry = &records.Entry{ID: records.NewID(started), Campaign: p.Campaign}
@@ -68,6 +83,9 @@ func (p *Plan) carryOut(ctx context.Context, record *records.Writer, entry *reco
 		return r.entry, stopped
 	}
 	r.entry.Verdict = new(verdict.Judge(&r.entry.Campaign, r.entry.Legs))
+	if r.shrinks() && ctx.Err() == nil {
+		stopped = errors.Join(stopped, r.shrink(ctx, r.entry.Verdict, r.budget()-r.spent))
+	}
 	return r.entry, errors.Join(stopped, r.append(records.Line{Kind: records.KindVerdict, Verdict: r.entry.Verdict}), r.save())
 }
 
@@ -78,17 +96,23 @@ func (r *run) append(line records.Line) error {
 }
 
 func (r *run) runWorkloads(ctx context.Context) error {
-	workloads := r.workloads()
-	for _, workload := range workloads {
-		r.total += len(slices.Concat(r.roundsLeft(workload)...))
+	r.untimed = slices.DeleteFunc(r.workloads(), func(workload *records.Workload) bool { return workload.Timed })
+	for _, leg := range r.entry.Legs {
+		r.enqueue(leg.Adds)
+	}
+	timed := r.Campaign.TimedWorkload()
+	for _, workload := range append(slices.Clone(r.untimed), timed) {
+		if workload != nil {
+			r.total += len(slices.Concat(r.roundsLeft(workload)...))
+		}
 	}
 	r.total += len(r.witnessJobsLeft())
-	for _, workload := range workloads {
-		if err := r.runWorkload(ctx, workload); err != nil {
+	if err := r.runUntimed(ctx); err != nil || r.FailFast && r.hasFailed() {
+		return err
+	}
+	if timed != nil {
+		if err := r.runWorkload(ctx, timed); err != nil || r.FailFast && r.hasFailed() {
 			return err
-		}
-		if r.FailFast && slices.ContainsFunc(verdict.Judge(&r.Campaign, r.entry.Legs).Checks, records.Check.Failed) {
-			return nil
 		}
 	}
 	if err := r.countLaunches(ctx); err != nil {
@@ -96,6 +120,23 @@ func (r *run) runWorkloads(ctx context.Context) error {
 	}
 	if r.DumpDir != "" && len(r.investigated) == 0 {
 		return r.dumpAll(ctx, &r.Campaign.Workloads[0])
+	}
+	return nil
+}
+
+func (r *run) runUntimed(ctx context.Context) error {
+	r.began = time.Now()
+	defer func() { r.spent = time.Since(r.began) }()
+	if r.sharesServers() {
+		if err := r.runShared(ctx); err != nil {
+			return err
+		}
+	}
+	for len(r.untimed) > 0 && !(r.FailFast && r.hasFailed()) {
+		if err := r.runWorkload(ctx, r.untimed[0]); err != nil {
+			return err
+		}
+		r.untimed = r.untimed[1:]
 	}
 	return nil
 }
@@ -112,25 +153,25 @@ func (r *run) runWorkload(ctx context.Context, workload *records.Workload) error
 		rounds = r.roundsLeft(workload) // a look at the triples so far may ask for more
 		r.total += len(slices.Concat(rounds...))
 	}
-	if err := r.feedReference(ctx, workload); err != nil {
+	if err := r.settleDoubts(); err != nil {
 		return err
 	}
-	first := make([]*records.Leg, len(r.arms))
-	for _, arm := range r.arms {
-		if legs := r.soundLegs(arm, workload); legs != nil {
-			first[arm.index] = legs[0]
-		}
-	}
-	return r.followUp(ctx, workload, first)
+	return r.followUp(ctx, workload, nil)
 }
 
 func (r *run) runRound(ctx context.Context, jobs []legJob, witnessed *logitsFiles) error {
 	attempt := r.nextAttempt(jobs...)
-	for _, job := range jobs {
-		if job.attempt = attempt; job.workload.Logits {
+	for i, job := range jobs {
+		if job.attempt = attempt; job.workload.Logits && job.round == 1 {
 			job.logits = witnessed
 		}
-		if _, err := r.runLeg(ctx, job); err != nil {
+		if !job.workload.Timed && r.wasLeftOut(job.arm, job.workload) {
+			r.total--
+			continue
+		}
+		// The arms that are still to come need as long.
+		deadline := time.Now().Add(time.Until(r.until(lastShare)) / time.Duration(len(jobs)-i))
+		if err := r.attempt(ctx, r.allow(job, deadline, len(r.untimed))); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,24 @@ func (p *Plan) runner(arm *plannedArm, concurrency int, variables map[string]str
 	return arms.Command{Process: process, Patterns: arm.Patterns}
 }
 
+// runnerFor is runner for one job. watch and keeper may be nil.
+func (p *Plan) runnerFor(job legJob, variables map[string]string, watch *arms.Watch, keeper *arms.Keeper) arms.Runner {
+	concurrency := job.workload.Concurrency
+	if job.script != nil {
+		concurrency = 1
+	}
+	switch runner := p.runner(job.arm, concurrency, variables).(type) {
+	case arms.Server:
+		runner.Watch, runner.Keeper = watch, keeper
+		return runner
+	case arms.Command:
+		runner.Watch = watch
+		return runner
+	default:
+		return runner
+	}
+}
+
 func (a *Arm) isScraped() bool { return arms.Command{Patterns: a.Patterns}.Scraped() }
 
 // ownRequest returns what arm is asked for the campaign's own prompts, which have been checked.

@@ -47,6 +47,13 @@ type Spec struct {
 	Battery       *bool `json:"battery"`
 	Processes     *int  `json:"processes"`
 	LongestPrompt *int  `json:"longest_prompt"`
+	// Prove adds the battery to a timed campaign.
+	Prove bool `json:"prove"`
+	// Budget is the time for the battery, and for shrinking a failure. Shrink, if false, leaves a failure as it is found.
+	Budget *time.Duration `json:"budget"`
+	Shrink *bool          `json:"shrink"`
+	// Logits, if false, has a comparison ask for none with its own prompts.
+	Logits *bool `json:"logits"`
 
 	// Save is the file in which a clean comparison keeps what was said. Reference is such a file, to hold every arm to.
 	Save      string `json:"save"`
@@ -77,7 +84,8 @@ type Arm struct {
 	Replays  records.ReplayRule   `json:"replays"`
 	HostFree records.HostFreeRule `json:"host_free"`
 
-	alias string // the name that its engine is told, where it stands in for another arm
+	matchUnderLoad records.Match
+	alias          string // the name that its engine is told, where it stands in for another arm
 
 	acceleratorOnly string // what its preset says that it cannot do on a CPU
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/capbench/capbench/bench/proof"
@@ -9,12 +10,31 @@ import (
 
 // planWorkloads puts the user's own prompts first, and the battery after them.
 func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
+	own, err := p.ownWorkload(defaultPrompt)
+	if err != nil {
+		return err
+	}
+	p.planBattery(&own, simulated)
+	p.Campaign.Workloads = slices.Insert(p.Campaign.Workloads, 0, own)
+	return nil
+}
+
+func (p *Plan) ownWorkload(defaultPrompt bool) (records.Workload, error) {
 	c, s := &p.Campaign, p.spec
 	own := records.Workload{Name: "prompts", Purpose: "the campaign's own prompts", Prompts: slices.Clone(s.Prompts), MaxTokens: *s.MaxTokens}
 	if c.Mode == records.Run {
 		own.Timed, own.Repeat, own.Warmup = true, *s.Repeat, *s.Warmup
 	} else {
-		own.Logits, own.Repeat, own.Processes = true, 1, 1
+		own.Logits, own.Memory, own.Repeat, own.Processes = *cmp.Or(s.Logits, new(true)), true, 1, 1
+		if s.Battery != nil && !*s.Battery && p.given.Processes != nil {
+			own.Processes = max(*s.Processes, 1)
+		}
+		if slices.ContainsFunc(own.Prompts, func(prompt records.Prompt) bool { return prompt.Temperature > 0 }) {
+			own.Repeat, own.Top = 2, proof.TopForDrift // to see whether each arm repeats itself
+		}
+		if own.Logits {
+			own.Top = proof.TopForDrift
+		}
 	}
 	for i := range own.Prompts {
 		if defaultPrompt && p.model != nil && !p.model.Seeded() && !p.model.HasTokenizer() {
@@ -24,29 +44,16 @@ func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
 			own.Prompts[i] = asChat(own.Prompts[i])
 		}
 		if err := p.complete(&own.Prompts[i]); err != nil {
-			return err
+			return own, err
 		}
 	}
 	if *s.Concurrency > 1 {
 		own.Concurrency, own.Prompts = *s.Concurrency, slices.Repeat(own.Prompts, s.requests(c.Mode)/len(own.Prompts)+1)[:s.requests(c.Mode)]
 	}
 	if err := p.check(&own); err != nil {
-		return err
+		return own, err
 	}
-
-	battery := proof.Battery{
-		Model: p.model, Check: p.check, Simulated: simulated, Processes: *s.Processes, LongestPrompt: *s.LongestPrompt,
-	}
-	switch {
-	case c.Mode == records.Compare && s.Battery != nil && !*s.Battery:
-		c.Skipped = []records.Skip{{Check: "all but the campaign's own prompts", Why: "battery is false"}}
-	case c.Mode == records.Compare:
-		c.Workloads, c.Skipped = battery.Full()
-	case p.model != nil:
-		c.Workloads, c.Skipped = battery.Short()
-	}
-	c.Workloads = slices.Insert(c.Workloads, 0, own)
-	return nil
+	return own, nil
 }
 
 // complete gives a prompt its ids, and for outside arms its text, as far as the campaign's model can.

@@ -4,10 +4,13 @@
 package proof
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 
 	"github.com/capbench/capbench/bench/verdict"
+	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
 )
@@ -28,8 +31,15 @@ type Battery struct {
 
 	Simulated     bool
 	Processes     int // how many fresh ones each arm gets on a short prompt
-	LongestPrompt int // the last bucket in which logits are compared
+	LongestPrompt int // in tokens
+	// Seed picks the prompts, their order and the lengths between the edges.
+	Seed int
+	// BuiltIn says that every arm is the built-in engine, which neither samples nor has a prefix cache.
+	BuiltIn bool
+	// Light asks for fewer and shorter requests of each kind, for the built-in engine on a CPU.
+	Light bool
 
+	random    *rand.Rand
 	workloads []records.Workload
 	skipped   []records.Skip
 }
@@ -40,31 +50,67 @@ func (b Battery) Short() ([]records.Workload, []records.Skip) {
 	return b.workloads, b.skipped
 }
 
-// Full returns the whole battery, and what it had to leave out.
+// Full returns the whole battery, with what tells most for its time first, and what it had to leave out.
 func (b Battery) Full() ([]records.Workload, []records.Skip) {
+	b.start()
 	b.addEdges(false)
-	short := func(count int) []records.Prompt {
-		prompts := make([]records.Prompt, count)
-		for i := range prompts {
-			prompts[i] = Prompt(b.Model, shortPrompt+i, i+1)
-		}
-		return prompts
-	}
-	if b.Processes == 0 {
-		b.skip("fresh processes", "--processes is 0")
-	} else if processes := (records.Workload{
-		Name: "processes", Purpose: "fresh processes on a short prompt",
-		Prompts: short(1), MaxTokens: b.decodeLength(), Repeat: 1, Processes: b.Processes,
-	}); b.fits(processes.Purpose, &processes) {
-		b.workloads = append(b.workloads, processes)
+	b.addJoins()
+	b.addLengths()
+	b.addDecode("long-decode", 512)
+	if !b.BuiltIn {
+		b.addSampling()
+		b.addCacheHits()
 	}
 	b.add(records.Workload{
 		Name: "requests", Purpose: "50 short requests with device memory sampled",
-		Prompts: short(5), MaxTokens: shortDecode, Repeat: 10, Processes: 1, Memory: true,
+		Prompts: b.prompts(5, 6, 7, 8, 9), MaxTokens: shortDecode, Repeat: 10,
 	})
-	b.add(records.Workload{Name: "long-decode", Purpose: "a 512-token decode", Prompts: short(1), MaxTokens: 512, Repeat: 1, Processes: 1})
+	b.addBatches()
+	b.addLong()
 	b.addBuckets()
+	if !b.Light {
+		b.addLongInBatches()
+		b.addCrowd()
+		b.addDecode("longer-decode", 1100)
+	}
+	b.addProcesses()
 	return b.workloads, b.skipped
+}
+
+func (b *Battery) start() { b.random = rand.New(rand.NewPCG(uint64(b.Seed), 0)) }
+
+// prompt makes up a new prompt, which remembers how.
+func (b *Battery) prompt(length int) records.Prompt {
+	return b.resized(records.Prompt{Variant: 1 + b.random.IntN(9999)}, length)
+}
+
+func (b *Battery) resized(like records.Prompt, length int) records.Prompt {
+	prompt := Prompt(b.Model, length, like.Variant)
+	prompt.Length, prompt.Variant = length, like.Variant
+	return prompt
+}
+
+func (b *Battery) prompts(lengths ...int) (prompts []records.Prompt) {
+	for _, length := range lengths {
+		prompts = append(prompts, b.prompt(length))
+	}
+	return prompts
+}
+
+func (b *Battery) addDecode(name string, tokens int) {
+	b.add(records.Workload{Name: name, Purpose: fmt.Sprintf("a %d-token decode", tokens), Prompts: b.prompts(shortPrompt), MaxTokens: tokens})
+}
+
+func (b *Battery) addProcesses() {
+	w := records.Workload{
+		Name: "processes", Purpose: "fresh processes on a short prompt",
+		Prompts: b.prompts(shortPrompt), MaxTokens: b.decodeLength(), Repeat: 1, Processes: b.Processes,
+	}
+	if b.Processes == 0 {
+		b.skip("fresh processes", "--processes is 0")
+	} else if b.fits(w.Purpose, &w) {
+		b.workloads = append(b.workloads, w)
+	}
 }
 
 func (b *Battery) decodeLength() int {
@@ -106,7 +152,7 @@ func (b *Battery) addBuckets() {
 			length := max(min(limit, b.LongestPrompt+steps)-steps, previous+1)
 			b.add(records.Workload{
 				Name: fmt.Sprintf("bucket-%d", limit), Purpose: fmt.Sprintf("logits after a prompt of %d tokens", length),
-				Prompts: []records.Prompt{Prompt(b.Model, length, 0)}, MaxTokens: steps, Repeat: 1, Processes: 1, Logits: true,
+				Prompts: b.prompts(length), MaxTokens: steps, Logits: true, Top: TopForDrift,
 			})
 		}
 		previous = limit
@@ -114,6 +160,7 @@ func (b *Battery) addBuckets() {
 }
 
 func (b *Battery) add(w records.Workload) {
+	w.Repeat, w.Processes, w.Memory = cmp.Or(w.Repeat, 1), 1, true
 	if b.Simulated {
 		b.skip(w.Purpose, slow)
 	} else if b.fits(w.Purpose, &w) {
@@ -124,9 +171,7 @@ func (b *Battery) add(w records.Workload) {
 func (b *Battery) fits(purpose string, w *records.Workload) bool {
 	err := b.Check(w)
 	if err != nil {
-		// The remedy is for a prompt that the user chose.
-		cause, _, _ := strings.Cut(err.Error(), ": shorten")
-		b.skip(purpose, cause)
+		b.skip(purpose, problem.Cause(err)) // the remedy is for a prompt that the user chose
 	}
 	return err == nil
 }

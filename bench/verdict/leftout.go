@@ -1,7 +1,9 @@
 package verdict
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/capbench/capbench/records"
 )
@@ -29,7 +31,8 @@ func (j *judge) setAside() {
 func NoArmCould(campaign *records.Campaign, legs []records.Leg, spoiled *records.Leg) bool {
 	return !slices.ContainsFunc(campaign.Arms, func(arm records.Arm) bool {
 		return !slices.ContainsFunc(legs, func(leg records.Leg) bool {
-			return leg.Arm == arm.Name && leg.Workload == spoiled.Workload && leg.LeftOut != "" && len(leg.Generations) == len(spoiled.Generations)
+			return leg.Arm == arm.Name && leg.Workload == spoiled.Workload && leg.LeftOut != "" && leg.Error != "" &&
+				len(leg.Generations) == len(spoiled.Generations)
 		})
 	})
 }
@@ -41,19 +44,28 @@ func (j *judge) wasLeftOut(arm string, workload *records.Workload) bool {
 	})
 }
 
-// checkLeftOut names each workload that did not run whole, with the first reason.
+// checkLeftOut names the workloads that did not run whole, together where the reason is the same.
 func (j *judge) checkLeftOut() {
+	var reasons []string
+	workloads := map[string][]string{}
 	for _, workload := range j.campaign.Workloads {
 		at := slices.IndexFunc(j.leftOut, func(leg records.Leg) bool { return leg.Workload == workload.Name && leg.Ordinary() })
 		if at < 0 {
 			continue
 		}
-		leg, check := j.leftOut[at], records.Check{Gate: records.GateBattery}
-		if done := len(leg.Generations); done > 0 {
-			j.add(check, records.Unchecked, "%s: left out after %d of %s, since %s",
-				workload.Purpose, done, plural(workload.Repeat*len(workload.Prompts), "request"), leg.LeftOut)
-		} else {
-			j.add(check, records.Unchecked, "%s: left out, since %s", workload.Purpose, leg.LeftOut)
+		what, why := workload.Name, j.leftOut[at].LeftOut
+		switch done := j.answeredByAll(&workload); {
+		case done == len(workload.Prompts):
+			what += " (in part)"
+		case done > 0:
+			what += fmt.Sprintf(" (after %d of %s)", done, plural(len(workload.Prompts), "request"))
 		}
+		if workloads[why] == nil {
+			reasons = append(reasons, why)
+		}
+		workloads[why] = append(workloads[why], what)
+	}
+	for _, why := range reasons {
+		j.add(records.Check{Gate: records.GateBattery}, records.Unchecked, "left out %s: %s", strings.Join(workloads[why], ", "), why)
 	}
 }

@@ -58,7 +58,9 @@ type nvml struct {
 	compute, graphics func(device uintptr, count *uint32, infos *nvmlProcess) int32
 }
 
-var systemNVML = sync.OnceValue(func() *nvml { return loadNVML("libnvidia-ml.so.1") })
+const nvmlLibrary = "libnvidia-ml.so.1"
+
+var systemNVML = sync.OnceValue(func() *nvml { return loadNVML(nvmlLibrary) })
 
 // loadNVML returns nil if the library is missing or cannot start.
 func loadNVML(library string) *nvml {

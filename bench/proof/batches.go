@@ -1,0 +1,171 @@
+package proof
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/capbench/capbench/records"
+)
+
+// A traffic is the requests of a concurrent workload, in waves. Nothing is in flight between two waves.
+type traffic struct {
+	*Battery
+	// questions are asked again and again, so that each answer can be set against those from other batches.
+	questions []records.Prompt
+	requests  []records.Prompt
+}
+
+func (b *Battery) newTraffic() *traffic {
+	t, questions, longest := &traffic{Battery: b}, 23, 96
+	if b.Light {
+		longest = 8
+	}
+	for range questions {
+		t.questions = append(t.questions, b.prompt(2+b.random.IntN(longest)))
+	}
+	return t
+}
+
+// wave starts requests together, one for each length of answer.
+func (t *traffic) wave(answers ...int) {
+	first := len(t.requests)
+	for _, tokens := range answers {
+		t.join(0, tokens)
+	}
+	t.requests[first].Wait = first > 0
+}
+
+// join adds a request that starts once the one before it has made so many tokens.
+func (t *traffic) join(after, tokens int) {
+	t.joinWith(t.questions[len(t.requests)%len(t.questions)], after, tokens)
+}
+
+func (t *traffic) joinWith(request records.Prompt, after, tokens int) {
+	request.After, request.MaxTokens = after, tokens
+	t.requests = append(t.requests, request)
+}
+
+// staircase returns lengths of answers in no order, such that a batch of them shrinks by one every step steps.
+func (t *traffic) staircase(count, shortest, step int) []int {
+	answers := t.random.Perm(count)
+	for i := range answers {
+		answers[i] = shortest + answers[i]*step
+	}
+	return answers
+}
+
+func (t *traffic) workload(name, purpose string, concurrency int) records.Workload {
+	w := records.Workload{Name: name, Purpose: purpose, Prompts: t.requests, Concurrency: concurrency}
+	for _, request := range t.requests {
+		w.MaxTokens = max(w.MaxTokens, request.MaxTokens)
+	}
+	return w
+}
+
+func times(count, tokens int) []int { return slices.Repeat([]int{tokens}, count) }
+
+// steady is how long a batch keeps its size. Over HTTP a request arrives some steps late, which must not be most of it.
+func (b *Battery) steady() int {
+	if b.Light {
+		return 8
+	}
+	return 32
+}
+
+// addJoins has few slots, so that they are all taken while other requests wait.
+func (b *Battery) addJoins() {
+	const slots, rounds = 8, 20
+	t := b.newTraffic()
+	t.wave(b.steady() + 2*slots)
+	for i := 1; i < slots; i++ {
+		t.join(2, b.steady()+2*slots-i)
+	}
+	t.wave(t.staircase(slots, 6, 3)...)
+	for i := range 2 * slots {
+		if i%4 == 0 {
+			t.joinWith(b.prompt(100+b.random.IntN(100)), 0, 6)
+		} else {
+			t.join(0, 2+b.random.IntN(20))
+		}
+	}
+	for round := range rounds { // the same few shapes again and again, after which memory must stand still
+		t.wave(t.staircase(2+round%3, 3, 1)...)
+	}
+	b.add(t.workload("joins", "requests that join late, wait for a slot and take one over", slots))
+}
+
+// addBatches fills batches on and around each usual bucket, each time with one request that comes late.
+func (b *Battery) addBatches() {
+	sizes := []int{2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 17, 18, 24, 25, 31, 32, 33, 34, 48, 49, 64, 65}
+	if b.Light {
+		sizes = []int{2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 65}
+	}
+	t, most := b.newTraffic(), 72
+	if b.Light {
+		most = slices.Max(sizes)
+	}
+	for _, size := range sizes {
+		t.wave(times(size-1, b.steady())...)
+		t.join(1, b.steady())
+	}
+	if b.Light { // its schedule is exact, so a few steps of each size will do
+		answers := t.staircase(most, 0, 1)
+		for i := range answers {
+			answers[i] = 2 + answers[i]/3
+		}
+		t.wave(answers...)
+	} else {
+		t.wave(t.staircase(most, 12, 1)...)
+		t.wave(t.staircase(18, 12, 3)...)
+		t.addRefills()
+	}
+	b.add(t.workload("batches", fmt.Sprintf("batches of 2 to %d that fill, drain and fill again", most), most))
+}
+
+// addRefills empties most of a batch at once and fills it again, with shapes that are new to the engine.
+func (t *traffic) addRefills() {
+	for _, size := range []int{8, 32, 64} {
+		stay := size * 3 / 8
+		t.wave(slices.Concat(times(size-stay, 12), times(stay, 40))...)
+		t.join(16, 8)
+		for range size - stay - 1 {
+			t.join(0, 8)
+		}
+		t.joinWith(t.prompt(120+t.random.IntN(100)), 3, 8)
+	}
+	t.wave(32)
+	for range 24 { // a stream of arrivals, as a server in use has
+		t.join(1, 12+t.random.IntN(32))
+	}
+}
+
+// addCrowd goes past the largest batch for which most engines capture a graph.
+func (b *Battery) addCrowd() {
+	const most = 130
+	t := b.newTraffic()
+	t.wave(times(most-2, b.steady())...)
+	t.join(1, b.steady())
+	t.join(1, b.steady())
+	answers := t.staircase(most, 0, 1)
+	for i := range answers { // down to the sizes that other workloads have, and then all at once
+		answers[i] = 12 + min(answers[i], most-72)/2
+	}
+	t.wave(answers...)
+	b.add(t.workload("crowd", fmt.Sprintf("batches of up to %d", most), most))
+}
+
+// addLongInBatches mixes long requests with short ones, which a graph must pad far apart.
+func (b *Battery) addLongInBatches() {
+	const slots = 4
+	t := b.newTraffic()
+	t.wave(280, 140, 260)
+	t.join(130, 32)
+	for _, length := range []int{600, 1100, 2100, 4200, 8300} {
+		if length <= b.LongestPrompt && (b.Model == nil || length+b.steady() <= b.Model.Config.Context) {
+			t.wave(b.steady(), b.steady())
+			t.joinWith(b.prompt(length), 2, 24)
+			t.join(2, 16)
+		}
+	}
+	b.add(t.workload("long-batches", "long prompts and answers in a batch with short ones", slots))
+}

@@ -1,0 +1,70 @@
+package proof
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/capbench/capbench/records"
+)
+
+const (
+	// smallContext is what any engine can be expected to hold, even one that shares its context among many slots.
+	smallContext = 256
+	// shapeDecode is enough steps to show a fault that depends on the prompt's length.
+	shapeDecode = 8
+	// longestShort leaves room in smallContext for a beginning-of-text token and the answer.
+	longestShort = 240
+)
+
+// addLengths tries every short length once. Those at which an engine may soundly capture or allocate come early, so
+// that memory which still grows at the end grows with each new shape.
+func (b *Battery) addLengths() {
+	var lengths, edges, rest []int
+	for length := 1; length <= min(longestShort, b.LongestPrompt); length++ {
+		switch {
+		case length <= 16:
+			lengths = append(lengths, length)
+		case length%8 == 0 && !b.Light, isNearPowerOfTwo(length):
+			edges = append(edges, length)
+		case !b.Light || length <= 48:
+			rest = append(rest, length)
+		}
+	}
+	slices.Reverse(edges)
+	b.random.Shuffle(len(rest), func(i, k int) { rest[i], rest[k] = rest[k], rest[i] })
+	lengths = slices.Concat(lengths, edges, rest)
+	b.add(records.Workload{
+		Name: "lengths", Purpose: fmt.Sprintf("%d short prompts, each of a new length", len(lengths)),
+		Prompts: b.prompts(lengths...), MaxTokens: shapeDecode,
+	})
+}
+
+func isNearPowerOfTwo(n int) bool {
+	return slices.ContainsFunc([]int{n - 1, n, n + 1}, func(n int) bool { return n&(n-1) == 0 })
+}
+
+// addLong goes upwards, so that an engine whose context ends on the way has done all that it can.
+func (b *Battery) addLong() {
+	longest := b.LongestPrompt
+	if b.Model != nil {
+		longest = min(longest, b.Model.Config.Context-shapeDecode)
+	}
+	lengths := []int{longest}
+	for power := smallContext; power <= longest+1; power *= 2 {
+		lengths = append(lengths, power-1, power+1)
+		if !b.Light {
+			lengths = append(lengths, power, power+1+b.random.IntN(power))
+		}
+		if b.Model == nil { // the engine may put a beginning-of-text token before the words
+			lengths = append(lengths, power-2)
+		}
+	}
+	lengths = slices.DeleteFunc(lengths, func(length int) bool { return length > longest || length <= longestShort })
+	slices.Sort(lengths)
+	if len(lengths) > 0 {
+		b.add(records.Workload{
+			Name: "long", Purpose: fmt.Sprintf("prompts on both sides of each power of two, up to %d tokens", longest),
+			Prompts: b.prompts(slices.Compact(lengths)...), MaxTokens: shapeDecode,
+		})
+	}
+}
