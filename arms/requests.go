@@ -124,6 +124,9 @@ func (v visit) generation(a *completions.Answer, repeat, prompt int) (records.Ge
 	case a.Tokens == nil:
 		g.TokenCount = a.Count
 	}
+	if a.Timings != nil && a.Timings.Drafted > 0 {
+		g.Passes = max(a.Count-1-a.Timings.Drafted, 0)
+	}
 	for _, gap := range a.Gaps {
 		g.Stream.Gaps = append(g.Stream.Gaps, int(gap.Microseconds()))
 	}

@@ -28,7 +28,7 @@ func (j *judge) hasDoubtfulCount(workload *records.Workload, g *records.Generati
 	if j.firstRules() || len(g.Tokens) > 0 || g.TokenCount > 0 {
 		return false
 	}
-	return g.AtEndOfText() || g.Text != nil && len(*g.Text) < workload.TokensFor(g.Prompt) // a token has a byte at least
+	return g.AtEndOfText() || g.Text != nil && len(ownText(g, workload)) < workload.TokensFor(g.Prompt) // a token has a byte at least
 }
 
 // uncounted returns a warm generation for want of whose length the arm has no speed, or nil. An engine that prints
@@ -59,6 +59,8 @@ func (j *judge) checkSpeed(arm records.Arm, legs []records.LegSpeed) {
 		j.add(check, records.Unchecked, "%s gave no count of tokens, and its output is not that of %d: give its ids or a token_count", arm.Name, workload.MaxTokens)
 	case exceeds(j.legSpeeds(arm, workload), impossibleSpeed):
 		j.add(check, records.Unchecked, "%s reports over a billion tok/s, which no device reaches: %s", arm.Name, remedy)
+	case legs == nil && slices.ContainsFunc(warm, func(g *records.Generation) bool { return steps(g, workload) > 0 }):
+		j.add(check, records.Unchecked, "%s does not say when each request decoded, which a total of several in flight needs: give stream in its results", arm.Name)
 	case legs == nil && warm != nil:
 		j.add(check, records.Unchecked, "no warm generation of %s had a decode step to time: make it go on past end-of-text, or try another prompt", arm.Name)
 	case exceeds(legs, unlikelySpeed):

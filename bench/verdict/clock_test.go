@@ -121,6 +121,22 @@ func TestASpeedThatTheEvidenceContradictsIsNotJudged(t *testing.T) {
 	}
 }
 
+func TestAnEngineThatBatchesIsHeldToOurClockToo(t *testing.T) {
+	for wall, want := range map[float64]records.Speed{0.03: records.Faster, 0.055: records.NotJudged} {
+		f := healthy(2)
+		f.campaign.Workloads[0].Concurrency = 2
+		// The two warm requests decode together, and their results share the time since the warm-up's.
+		for arm, times := range map[string][2]float64{"a": {0.1, 0.055}, "b": {0.05, wall}} {
+			f.each(arm, func(_ *records.Leg, g *records.Generation) {
+				g.DecodeSeconds, g.WallSeconds, g.Stream = times[0], times[1], &records.Stream{Last: times[0]}
+			})
+		}
+		if got := f.entry().Answers().Speed; got != want {
+			t.Errorf("results %v s apart: %s", wall, got)
+		}
+	}
+}
+
 func TestAWrongUnitInEveryArmDrawsAWarning(t *testing.T) {
 	f := healthy(1)
 	for _, arm := range []string{"a", "b"} {

@@ -41,12 +41,35 @@ const (
 func fewestPasses(g *records.Generation, workload *records.Workload) int {
 	all, fewer := steps(g, workload), g.Passes
 	if fewer == 0 && g.Stream != nil {
-		fewer = g.Stream.Events - 1
+		fewer = laterArrivals(g.Stream)
 	}
 	if fewer > 0 && fewer < all && fewer*mostTokensAPass >= all {
 		return fewer
 	}
 	return all
+}
+
+// laterArrivals returns how often tokens arrived after the first. A server may send each token of a pass as an event of
+// its own, so where a stream keeps a pace, and yet many events come on the heels of others, those count as one.
+func laterArrivals(s *records.Stream) int {
+	if len(s.Gaps) == 0 || s.Events-1 != len(s.Gaps) {
+		return s.Events - 1
+	}
+	pace := (s.Last - s.First) / float64(len(s.Gaps))
+	bursts, onHeels := 0, 0
+	for _, gap := range s.Gaps {
+		onHeels++
+		if float64(gap) > 1e6*min(pace/4, 2*burstSeconds) {
+			bursts, onHeels = bursts+1, 0
+		}
+		if onHeels >= mostTokensAPass { // it was only quick for a while
+			return s.Events - 1
+		}
+	}
+	if pace >= burstSeconds && 4*bursts <= 3*len(s.Gaps) {
+		return bursts
+	}
+	return s.Events - 1
 }
 
 // demandOf returns what generations of one arm ask of a count that covers them all. The built-in engine, whose loop

@@ -44,7 +44,7 @@ func (j *judge) measureLoad(arm records.Arm, workload *records.Workload, s *reco
 	var inFlight, decoding []float64
 	for _, leg := range j.soundLegs(arm.Name, workload) {
 		_, warm := byWarmth(leg, workload)
-		inFlight = append(inFlight, meanOverlap(spansOf(warm, func(g *records.Generation) float64 { return g.Stream.Sent })))
+		inFlight = append(inFlight, meanOverlap(spansOf(warm, requestStart)))
 		decoding = append(decoding, meanOverlap(spansOf(warm, decodeStart)))
 	}
 	s.InFlight, s.Decoding = median(inFlight), median(decoding)
@@ -106,6 +106,8 @@ func servingDetails(s *records.Serving) (details []records.Detail) {
 	}
 	return details
 }
+
+func requestStart(g *records.Generation) float64 { return g.Stream.Sent }
 
 func decodeStart(g *records.Generation) float64 { return g.Stream.Last - g.DecodeSeconds }
 

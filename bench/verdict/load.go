@@ -29,7 +29,7 @@ type loadTally struct {
 func (t *loadTally) add(j *judge, a, b sample) {
 	t.compared++
 	t.steps += steps(b.Generation, b.workload) + 1
-	t.telling = t.telling || !provesLittle(b.Generation)
+	t.telling = t.telling || !provesLittle(b)
 	t.batched = t.batched || a.workload.Concurrency > 1
 	switch agreed, comparable := agreeSoFar(a, b); {
 	case b.NonFinite || !comparable:

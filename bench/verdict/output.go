@@ -11,16 +11,25 @@ import (
 
 // provesLittle reports whether two engines could give this output with nothing right in either. Logits that are not
 // numbers pick one token for ever, most often id 0 or "!", and a first token that ends the text was never decoded.
-func provesLittle(g *records.Generation) bool {
+// An engine that prints its prompt has said nothing by that.
+func provesLittle(g sample) bool {
 	switch {
 	case len(g.Tokens) > 0:
 		return len(g.Tokens) == 1 || isMonotonous(g.Tokens, 3)
 	case g.Text == nil:
 		return false
 	}
-	// A space stands between every two words, and a byte that was repaired could have been any.
-	letters := []rune(strings.Join(strings.Fields(*g.Text), ""))
-	return g.TokenCount == 1 || len(letters) == 0 || isMonotonous(letters, 4) || isMonotonous(strings.Fields(*g.Text), 4)
+	words := strings.Fields(ownText(g.Generation, g.workload))
+	letters := []rune(strings.Join(words, ""))
+	return g.TokenCount == 1 || len(letters) == 0 || isMonotonous(letters, 4) || isMonotonous(words, 4)
+}
+
+// ownText returns a generation's text without the prompt, which some engines print before it.
+func ownText(g *records.Generation, workload *records.Workload) string {
+	if g.Prompt < 0 || g.Prompt >= len(workload.Prompts) {
+		return *g.Text
+	}
+	return strings.TrimPrefix(*g.Text, workload.Prompts[g.Prompt].Text)
 }
 
 // isMonotonous reports whether three quarters of at least so many items are one item, or many are only two.
@@ -43,7 +52,7 @@ func (j *judge) warnOfWeakOutput(arm records.Arm) {
 	}
 	weak, first := 0, firstAsked(&j.campaign.Workloads[0])
 	for prompt, samples := range j.samples(arm.Name, &j.campaign.Workloads[0]) {
-		if first[prompt] == prompt && len(samples) > 0 && provesLittle(samples[0].Generation) {
+		if first[prompt] == prompt && len(samples) > 0 && provesLittle(samples[0]) {
 			weak++
 		}
 	}

@@ -21,6 +21,7 @@ func TestOutputThatProvesLittleIsUnchecked(t *testing.T) {
 		{slices.Repeat([]int32{4, 5}, 8), "", records.AnswerUnchecked},
 		{[]int32{2}, "", records.AnswerUnchecked},
 		{nil, "!!!!!!!!!!!", records.AnswerUnchecked},
+		{nil, "p", records.AnswerUnchecked}, // the prompt alone
 		{nil, " \n ", records.AnswerUnchecked},
 		{nil, "Paris" + strings.Repeat(" the", 10), records.AnswerUnchecked},
 		{nil, strings.Repeat("\uFFFD", 11), records.AnswerUnchecked},

@@ -2,6 +2,7 @@ package verdict_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +67,41 @@ func TestWhatACountOfReplaysProves(t *testing.T) {
 			})
 			wantAnswer(t, f, replay, c.want, c.says)
 		})
+	}
+}
+
+func TestTokensThatArriveInBurstsMayBeOnePass(t *testing.T) {
+	for name, c := range map[string]struct {
+		gaps []int
+		want records.Answer
+	}{
+		"quick while it replays": {slices.Concat(slices.Repeat([]int{50}, 42), slices.Repeat([]int{3000}, 21)), records.AnswerFailed},
+		"three events a pass":    {[]int{3000, 30, 30}, records.AnswerProven},
+		"an even pace":           {[]int{1000, 1100, 900}, records.AnswerFailed},
+		"a stream with no pace":  {[]int{60, 1, 1}, records.AnswerFailed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := healthy(1)
+			f.lengthen(64)
+			f.each("b", func(_ *records.Leg, g *records.Generation) {
+				g.Replays = new(21)
+				g.Stream = &records.Stream{Events: 64, Gaps: slices.Repeat(c.gaps, 63/len(c.gaps))}
+				for _, gap := range g.Stream.Gaps {
+					g.Stream.Last += float64(gap) / 1e6
+				}
+			})
+			wantAnswer(t, f, replay, c.want, "")
+		})
+	}
+}
+
+func TestAGraphBesideMostOfTheWorkProvesNothing(t *testing.T) {
+	for kernels, want := range map[int]records.Answer{100: records.AnswerProven, 1500: records.AnswerProven, 7000: records.AnswerUnchecked} {
+		f := healthy(1)
+		f.witness(0, 0, 0)
+		f.witness(1, 10, 20)
+		f.legs[2].Witness.Warm.Kernels, f.legs[3].Witness.Warm.Kernels = 7400, kernels
+		wantAnswer(t, f, replay, want, "")
 	}
 }
 

@@ -250,7 +250,7 @@ func (j *judge) comparePrompt(theirs sample, ours []sample, covered *coverage) f
 	if !j.hasDoubtfulCount(ours[0].workload, ours[0].Generation) {
 		covered.tokens += tokens
 	}
-	if !provesLittle(ours[0].Generation) {
+	if !provesLittle(ours[0]) {
 		covered.telling += tokens
 	}
 	if covered.spelledOtherwise == "" && j.spellsOtherwise(theirs, ours[0]) {

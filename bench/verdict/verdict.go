@@ -63,6 +63,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	}
 	j.warnOfSameness()
 	j.sayWhy()
+	j.checkWorkOutside()
 	j.judgeNoise(speeds)
 	j.checkContext()
 	j.checkLeftOut()

@@ -21,7 +21,7 @@ const (
 	leastDecodeShare = 0.02
 )
 
-// legTimes are the medians of a leg's warm generations, in seconds.
+// legTimes are those of a typical warm generation of a leg, in seconds.
 type legTimes struct {
 	decode float64 // by the engine's clock
 	rest   float64 // what ours adds to that
@@ -34,28 +34,50 @@ func (t legTimes) whole() float64 { return t.decode + t.rest }
 // legTimes returns the times of an outside arm's legs, by triple.
 func (j *judge) legTimes(arm records.Arm) map[int]legTimes {
 	workload := j.campaign.TimedWorkload()
-	if workload == nil || workload.Concurrency > 1 || arm.Loop != "" {
+	if workload == nil || arm.Loop != "" {
 		return nil
 	}
 	times := map[int]legTimes{}
 	for _, leg := range j.soundLegs(arm.Name, workload) {
-		var decodes, rests []float64
 		_, warm := byWarmth(leg, workload)
-		for _, g := range warm {
-			decodes = append(decodes, g.DecodeSeconds)
-			if g.Stream != nil {
-				rests = append(rests, g.Stream.Last-g.Stream.Sent-g.DecodeSeconds)
-			} else if g.WallSeconds > 0 {
-				rests = append(rests, g.WallSeconds-g.DecodeSeconds)
-			}
+		t := oneAtATime(arm, warm)
+		if workload.Concurrency > 1 {
+			t = together(arm, warm)
 		}
-		t := legTimes{decode: median(decodes), rest: median(rests), count: len(warm)}
-		if t.seen = rests != nil && t.whole() > t.decode/4; !t.seen {
+		t.count, t.seen = len(warm), t.seen && t.whole() > t.decode/4
+		if !t.seen {
 			t.rest = leg.Seconds/float64(max(len(leg.Generations), 1)) - t.decode
 		}
 		times[leg.Triple] = t
 	}
 	return times
+}
+
+func oneAtATime(arm records.Arm, warm []*records.Generation) legTimes {
+	var decodes, rests []float64
+	for _, g := range warm {
+		decodes = append(decodes, g.DecodeSeconds)
+		if arm.Server != nil && g.Stream != nil {
+			rests = append(rests, g.Stream.Last-g.Stream.Sent-g.DecodeSeconds)
+		} else if g.WallSeconds > 0 {
+			rests = append(rests, g.WallSeconds-g.DecodeSeconds)
+		}
+	}
+	return legTimes{decode: median(decodes), rest: median(rests), seen: rests != nil}
+}
+
+// together shares out the time of generations that overlapped. A command's stream is its own word, so only the times
+// of its results count.
+func together(arm records.Arm, warm []*records.Generation) legTimes {
+	var whole float64
+	for _, g := range warm {
+		whole += g.WallSeconds
+	}
+	if arm.Server != nil {
+		whole = busySeconds(spansOf(warm, requestStart))
+	}
+	decode, count := busySeconds(spansOf(warm, decodeStart)), float64(max(len(warm), 1))
+	return legTimes{decode: decode / count, rest: (whole - decode) / count, seen: whole > 0}
 }
 
 // unseenSaving describes the time that one of two arms claims to save, if in every triple capbench's own clock saw

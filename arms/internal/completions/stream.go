@@ -57,10 +57,12 @@ type Answer struct {
 	firstGuessed bool
 }
 
-// Timings are a server's own, in milliseconds.
+// Timings are a server's own, with times in milliseconds.
 type Timings struct {
 	Prefill float64 `json:"prompt_ms"`
 	Decode  float64 `json:"predicted_ms"` // from the first token to the last
+	// Drafted is how many of the tokens were guessed right beforehand, and so took no pass of their own.
+	Drafted int `json:"draft_n_accepted"`
 }
 
 // A chunk is one event of a stream.
