@@ -43,13 +43,16 @@ func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Re
 func (p *Plan) promptFor(arm *plannedArm, prompt records.Prompt) (given protocol.Prompt, err error) {
 	prompt = p.madeUp(prompt)
 	given = protocol.Prompt{
-		Text: prompt.Text, IDs: prompt.IDs, Temperature: prompt.Temperature, Seed: prompt.Seed, Model: prompt.Model,
+		Text: prompt.Text, IDs: prompt.IDs, Messages: prompt.Messages, Temperature: prompt.Temperature, Seed: prompt.Seed, Model: prompt.Model,
 		Cache: prompt.Cache, Wait: prompt.Wait, After: prompt.After,
 	}
 	// The recorded ids are those of the campaign's model. Another model's tokenizer may give others.
 	if arm.model != p.model && prompt.Text != "" {
 		given.IDs = nil
-		if arm.model != nil {
+		switch {
+		case arm.model != nil && prompt.Messages != nil:
+			given.Text, given.IDs, err = encodeChat(arm.model, prompt.Messages)
+		case arm.model != nil:
 			given.IDs, err = arm.model.Encode(prompt.Text)
 		}
 	}
@@ -66,11 +69,11 @@ func (p *Plan) madeUp(prompt records.Prompt) records.Prompt {
 }
 
 func validatePrompt(i int, prompt records.Prompt) error {
-	switch given := prompt.Text != "" || len(prompt.IDs) > 0; {
+	switch given := prompt.Text != "" || len(prompt.IDs) > 0 || prompt.Messages != nil; {
 	case given && (prompt.Length != 0 || prompt.Variant != 0):
 		return problem.BadInput("prompt %d has text or ids, and length and variant are for making one up: keep one or the other", i)
 	case !given && prompt.Length == 0:
-		return problem.BadInput("prompt %d is empty: give some text or ids, or a length", i)
+		return problem.BadInput("prompt %d is empty: give some text, ids or messages, or a length", i)
 	case prompt.Seed != 0 && prompt.Temperature == 0:
 		return problem.BadInput("prompt %d has a seed, which does nothing in greedy decoding: give it a temperature, or remove seed", i)
 	case prompt.MaxTokens == 1:
@@ -82,6 +85,7 @@ func validatePrompt(i int, prompt records.Prompt) error {
 		}
 	}
 	return cmp.Or(
+		validateChat(i, prompt.Messages),
 		promptKey(i, "length", prompt.Length, maxMadeUpLength),
 		promptKey(i, "max_tokens", prompt.MaxTokens, maxNewTokens),
 		promptKey(i, "after", prompt.After, maxNewTokens),

@@ -189,5 +189,8 @@ func tokenEvidence(e *records.Entry, proven bool) string {
 	if weakest.Steps > 0 {
 		text += fmt.Sprintf(", over %s an arm", plural(weakest.Steps, "token"))
 	}
+	if saved := e.Campaign.Reference; saved != nil {
+		text += fmt.Sprintf("; each agrees with the reference %s on its %s", saved.File, plural(len(saved.Sayings), "prompt"))
+	}
 	return text
 }

@@ -65,6 +65,11 @@ def add_tokenizer(out: gguf.GGUFWriter, tokenizer: dict[str, Any], config: dict[
     out.add_add_bos_token(False)
 
 
+def add_chat_template(out: gguf.GGUFWriter, path: Path) -> None:
+    if path.exists() and (template := json.loads(path.read_text(encoding="utf-8")).get("chat_template")):
+        out.add_chat_template(template)
+
+
 def add_weights(out: gguf.GGUFWriter, path: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, weight in read_weights(path):
@@ -91,6 +96,7 @@ def convert(folder: Path, target: Path) -> None:
     out = gguf.GGUFWriter(target, "llama")
     add_shape(out, config)
     add_tokenizer(out, tokenizer, config)
+    add_chat_template(out, folder / "tokenizer_config.json")
     add_weights(out, folder / "model.safetensors", config)
     out.write_header_to_file()
     out.write_kv_data_to_file()

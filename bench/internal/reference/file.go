@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 
@@ -119,11 +118,15 @@ func (f *File) check() error {
 
 // CheckWritable finds out before the first leg what would make Write fail, or lose a file of another kind.
 func CheckWritable(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
 		return problem.BadInput("--save %s is a folder or a device: name a file", path)
 	}
-	if data, err := textfile.Read(path, maxFileBytes); !errors.Is(err, fs.ErrNotExist) && (err != nil || len(data) > 0) && !bytes.Contains(data, []byte(`"capbench_reference"`)) {
-		return problem.BadInput("--save %s would replace a file that is not a reference: name another, or remove it first", path)
+	if err == nil && info.Size() > 0 {
+		// One that is damaged, as by a merge, is still ours to replace.
+		if data, _ := textfile.Read(path, maxFileBytes); !bytes.Contains(data, []byte(`"capbench_reference"`)) {
+			return problem.BadInput("--save %s would replace a file that is not a reference: name another, or remove it first", path)
+		}
 	}
 	trial := errors.New("only a trial")
 	if err := atomicfile.Write(path, func(io.Writer) error { return trial }); !errors.Is(err, trial) {
