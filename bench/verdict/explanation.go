@@ -124,7 +124,14 @@ func (j *judge) whatIsLeft(arm records.Arm, result *records.ArmResult) string {
 	if strings.HasPrefix(host, "1 ") && !strings.Contains(host, " and ") {
 		verb = "remains"
 	}
-	return fmt.Sprintf("%s is idle %.0f%% of each token; %s %s", j.processor(arm), 100*idle, host, verb)
+	return fmt.Sprintf("%s; %s %s", j.idleWords(arm, idle), host, verb)
+}
+
+func (j *judge) idleWords(arm records.Arm, idle float64) string {
+	if j.includesPrefill(arm) {
+		return fmt.Sprintf("%s is idle or reading the prompt for %.0f%% of the time", j.processor(arm), 100*idle)
+	}
+	return fmt.Sprintf("%s is idle %.0f%% of each token", j.processor(arm), 100*idle)
 }
 
 func (j *judge) foretold(arm records.Arm, result *records.ArmResult) string {
@@ -133,7 +140,7 @@ func (j *judge) foretold(arm records.Arm, result *records.ArmResult) string {
 	}
 	words := fmt.Sprintf("about %s tok/s with capture", figure(*result.ForetoldTokensPerSecond))
 	if idle, known := idleShare(result); known {
-		words += fmt.Sprintf(" (%.2f×), since %s is idle %.0f%% of each token", *result.ForetoldTokensPerSecond / *result.TokensPerSecond, j.processor(arm), 100*idle)
+		words += fmt.Sprintf(" (%.2f×), since %s", *result.ForetoldTokensPerSecond / *result.TokensPerSecond, j.idleWords(arm, idle))
 	}
 	return words + ": an estimate, not a bound"
 }
@@ -163,10 +170,21 @@ func (j *judge) captureWords(arm records.Arm, result *records.ArmResult) string 
 	}
 	if eager := j.fastestEager(arm); cost.BreakEvenTokens != nil {
 		words += fmt.Sprintf("; paid for after %s, against %s", plural(*cost.BreakEvenTokens, "token"), eager.Name)
+		if !j.differ(arm.Name, eager.Name) {
+			words += ", if the gain is real"
+		}
 	} else if eager != nil && result.TokensPerSecond != nil && !j.campaign.DeviceOf(arm).Simulated {
-		words += fmt.Sprintf("; never paid for, since %s is no slower", eager.Name)
+		words += fmt.Sprintf("; no gain on %s pays for it", eager.Name)
 	}
 	return words
+}
+
+// differ reports whether two arms' speeds were shown to differ.
+func (j *judge) differ(one, other string) bool {
+	return slices.ContainsFunc(j.verdict.Comparisons, func(c records.Comparison) bool {
+		isPair := c.Arm == one && c.Baseline == other || c.Arm == other && c.Baseline == one
+		return isPair && (c.Speed == records.Faster || c.Speed == records.Slower)
+	})
 }
 
 func startupWords(result *records.ArmResult) string {

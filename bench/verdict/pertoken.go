@@ -109,7 +109,7 @@ func perStep(leg *records.Leg, workload *records.Workload, counter records.Count
 func ownCount(g *records.Generation, counter records.Counter) (float64, bool) {
 	const most = 1e15
 	value, known := g.DecodeCounts[counter]
-	if counter == records.BusySeconds && value < 1e-9 {
+	if counter == records.BusySeconds && (value < 1e-9 || value > 1.1*g.DecodeSeconds) {
 		return 0, false
 	}
 	return value, known && value >= 0 && value <= most

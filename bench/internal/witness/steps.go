@@ -2,6 +2,7 @@ package witness
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -33,6 +34,8 @@ func (p *process) decodeSteps(r request) (stretch, bool) {
 	return stretch{p, calls[beats[0]:beats[len(beats)-1]], len(beats) - 1, true}, true
 }
 
+const anyGraph = math.MaxUint64
+
 // findBeats looks for a launch that comes once in every step, and returns where it comes among the calls. From one
 // beat to the next is then exactly one step, wherever in the step that launch is, however far the host runs ahead of
 // the device, and with no need for the engine to say when its prefill ended.
@@ -46,6 +49,9 @@ func findBeats(calls []event, steps int) (beats []int) {
 	for i, call := range calls {
 		if call.kind == among {
 			places[call.what] = append(places[call.what], i)
+		}
+		if call.kind == graph && among == graph { // an engine may take turns among graphs, or move on to another
+			places[anyGraph] = append(places[anyGraph], i)
 		}
 	}
 	fewest := 0

@@ -128,6 +128,14 @@ func TestAWaitInOneStepOfManyIsSeen(t *testing.T) {
 	}
 }
 
+func TestAnEngineMayMoveOnToAnotherGraph(t *testing.T) {
+	s := newScript(0)
+	got := profileOf(twoRequests(s, func(number int) { s.call(graph, uint64(number/20), event{kind: ran}) }), s)
+	if got.Approximate || got.PerToken[records.Graphs] != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestStepsWithoutABeatAreCountedByTheClock(t *testing.T) {
 	for name, c := range map[string]struct {
 		step            func(s *script, number int)
