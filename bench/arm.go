@@ -26,7 +26,7 @@ type plannedArm struct {
 	fatal  *regexp.Regexp
 	tree   revision.Tree // set if it has a revision
 
-	inputs    []string // files that its arguments name
+	sources   sources
 	warnings  []string
 	version   string
 	witnessed bool

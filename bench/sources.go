@@ -12,17 +12,31 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
+// sources are the files of an arm's engine, as they were when it was planned.
+type sources struct {
+	code    footprint.Files
+	times   map[string]time.Time // of code, when it was last read
+	changed string               // the first of code that was then no longer the same
+	inputs  []string             // other files that its arguments name
+}
+
 // describeSources says which code an arm runs, as far as that shows before it has run.
 func (p *Plan) describeSources(ctx context.Context, arm *plannedArm, described *records.Arm) {
 	engine := footprint.Of(p.firstProcess(arm))
 	described.Digest = p.digestOf(ctx, engine.Program)
+	arm.sources.code = footprint.Files{}
+	if described.Digest != "" {
+		arm.sources.code[footprint.Name(engine.Program)] = described.Digest
+	}
+	defer func() { arm.sources.times = modified(arm.sources.code) }()
 	if arm.isBuiltIn() {
 		return
 	}
-	arm.inputs = engine.Inputs
+	arm.sources.inputs = engine.Inputs
 	described.ScriptDigest = p.digestOf(ctx, engine.Script)
 	if !p.env.DryRun {
 		files := engine.Code(ctx)
+		maps.Copy(arm.sources.code, files)
 		delete(files, footprint.Name(engine.Script))
 		described.Files = p.hidingPaths(files)
 	}
@@ -73,12 +87,13 @@ func (p *Plan) hidingPaths(files footprint.Files) map[string]string {
 // watchSources watches an outside arm's legs until one has been sound. It adds to variables, and the function that it
 // returns notes what the leg was seen to use.
 func (r *run) watchSources(ctx context.Context, arm *plannedArm, leg *records.Leg, variables map[string]string) func() {
+	leg.Changed = r.secrets.Hide(r.rebuilt(ctx, arm))
 	wasSound := func(earlier records.Leg) bool { return earlier.Arm == arm.Name && earlier.Error == "" }
 	if arm.Command == nil || slices.ContainsFunc(r.entry.Legs, wasSound) {
 		return func() {}
 	}
 	inputs := footprint.Files{}
-	inputs.Add(ctx, arm.inputs...)
+	inputs.Add(ctx, arm.sources.inputs...)
 	times := modified(inputs)
 	watch := footprint.StartWatch()
 	variables[footprint.MarkVariable] = watch.Mark
@@ -99,6 +114,14 @@ func (r *run) watchSources(ctx context.Context, arm *plannedArm, leg *records.Le
 		})
 		leg.Files = r.hidingPaths(files)
 	}
+}
+
+// rebuilt returns a file of the arm's that is no longer what was recorded, or "". It reads them only if one has been touched.
+func (r *run) rebuilt(ctx context.Context, arm *plannedArm) string {
+	if times := modified(arm.sources.code); !maps.EqualFunc(times, arm.sources.times, time.Time.Equal) {
+		arm.sources.times, arm.sources.changed = times, arm.sources.code.Changed(ctx)
+	}
+	return arm.sources.changed
 }
 
 func modified(files footprint.Files) map[string]time.Time {

@@ -49,6 +49,10 @@ func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 	for _, c := range [][3]string{
 		{"c.json", `{"prompts": [504, 3575, 282]}`, "[[504, 3575, …]]"},
 		{"c.json", "{\n\"prompts\": [\"caf\xe9\"]}", "line 2 is not UTF-8"},
+		{"c.yaml", "```yaml\nname: x\n```", "line 1 is a Markdown fence"},
+		{"c.yaml", "repeat: 2\nname:\u00a0x\nwarmup: 0", "line 2 has a no-break space"},
+		{"c.yaml", "env:\n\u00a0\u00a0NAME: x", "line 2 has a no-break space"},
+		{"c.toml", "name = 'x'\rrepeat =\u00a02\r", "line 2 has a no-break space"},
 		{"c.yaml", "args: --threads 4", "give a list"},
 		{"c.yaml", "replays: required", "belongs in an item of arms"},
 		{"c.yaml", "arms: [{name: a, max_tokens: 4}]", "belongs at the top"},

@@ -31,6 +31,7 @@ type ladderHost struct {
 type ladderColumn struct {
 	host   *ladderHost
 	device string
+	asked  string // the device as the campaign names it: a kind alone leaves an engine all its cards
 }
 
 func (f *ladderFile) addHost(n *config.Node) (err error) {
@@ -87,7 +88,11 @@ func (f *ladderFile) addColumns(h *ladderHost) error {
 			return fmt.Errorf("it lists device %s twice: keep one", name)
 		}
 		seen[name] = true
-		f.columns = append(f.columns, ladderColumn{h, name})
+		column := ladderColumn{host: h, device: name, asked: name}
+		if !strings.Contains(text, ":") {
+			column.asked = names[0].Kind
+		}
+		f.columns = append(f.columns, column)
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campa
 		}
 	}
 	merged := v.keys.With("record", nil)
-	for key, text := range map[string]string{"name": name, "model": row.Model, "device": column.device} {
+	for key, text := range map[string]string{"name": name, "model": row.Model, "device": column.asked} {
 		if text != "" {
 			merged = merged.With(key, &config.Node{Kind: config.Scalar, Text: text})
 		}

@@ -44,6 +44,8 @@ type Leg struct {
 	// Files, in an arm's first legs, has the SHA-256 of what the engine was seen to load besides [Arm.Files], and of the
 	// files that its arguments name and that it left as they were.
 	Files map[string]string `json:"files,omitempty"`
+	// Changed names a file of its engine's that no longer had the recorded contents when the leg began.
+	Changed string `json:"changed,omitempty"`
 
 	// Follows is set in a leg that looks into a difference: it names the arm whose tokens this one was fed.
 	Follows string `json:"follows,omitempty"`

@@ -6,11 +6,15 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// warnOfSameness passes on what planning found, and names the pairs of arms that are one arm twice.
+// warnOfSameness passes on what planning found, and names the arms that did not stay the same, and the pairs of arms that are one arm twice.
 func (j *judge) warnOfSameness() {
 	for _, arm := range j.campaign.Arms {
 		for _, warning := range arm.Warnings {
 			j.warn("%s", warning)
+		}
+		if at := slices.IndexFunc(j.legs, func(leg records.Leg) bool { return leg.Arm == arm.Name && leg.Changed != "" }); at >= 0 {
+			j.warn("%s had changed by leg %d, so the legs of %s are not all of the recorded build: run the campaign again, and build elsewhere meanwhile",
+				j.legs[at].Changed, j.legs[at].Number, arm.Name)
 		}
 		if arm.SameAs != "" && !j.campaign.SelfCheck && (!arm.ReadsRequest() || !j.behaveApart(arm.Name, arm.SameAs)) {
 			j.warn("%s", arm.SamenessWarning())

@@ -78,3 +78,14 @@ func TestABuiltInArmIsDescribedAsItsLegsSeeTheDevice(t *testing.T) {
 	testkit.WantText(t, capbench(t, "run", file, "--dry-run", "--json").exits(t, 0).stdout, "97 threads")
 	testkit.WantText(t, capbench(t, "run", "--device", "cuda:0,1", "--dry-run").exits(t, 2).stderr, "runs on one device")
 }
+
+func TestARebuildInTheMiddleOfACampaignIsWarnedOf(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for afterLeg, warned := range map[string]bool{"touch engine": false, "echo >>engine": true} {
+		writeProgram(t, "engine", quickEngine)
+		testkit.Write(t, "c.yaml", "{"+quickKeys+"triples: 2, command: [./engine, c.yaml, /dev/null], after_leg: [sh, -c, '"+afterLeg+"'], arms: [a]}")
+		if said := capbench(t, "run", "c.yaml").exits(t, 0).stdout; strings.Contains(said, "engine had changed by leg 2") != warned {
+			t.Errorf("after %q it says:\n%s", afterLeg, said)
+		}
+	}
+}

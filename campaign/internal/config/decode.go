@@ -2,9 +2,7 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -132,14 +130,7 @@ func (d Decoder) decodeStruct(n *Node, target reflect.Value, path string) error 
 		index, known := fields[key]
 		switch {
 		case !known:
-			if places := placesOf(key, d.root); places != nil {
-				return item.Errorf("unknown key %.60q: it belongs %s", join(path, given), strings.Join(places, ", or "))
-			}
-			choices := slices.Sorted(maps.Keys(fields))
-			if path == "" {
-				choices = append(choices, d.Also...)
-			}
-			return item.Errorf("unknown key %.60q: did you mean %s?", join(path, given), problem.Nearest(key, choices))
+			return item.Errorf("unknown key %.60q: %s", join(path, given), d.advice(key, path, fields))
 		case seen[key]:
 			return item.Errorf("%s is given twice: keep one", join(path, key))
 		case item.Kind != Null:

@@ -56,13 +56,16 @@ func Read(path string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
-			return nil, problem.BadInput("%s: line %d is not UTF-8 text: save the file as UTF-8", path, number)
-		}
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
+	if line := lineWith(data, func(line []byte) bool { return !utf8.Valid(line) }); line > 0 {
+		return nil, problem.BadInput("%s: line %d is not UTF-8 text: save the file as UTF-8", path, line)
 	}
 	root, err := parse(&builder{name: path}, data)
+	if pasted := pasteFault(data, err != nil); pasted != nil {
+		err = pasted
+	}
 	switch {
 	case err != nil:
 		return nil, problem.BadInput("%s: %w", path, err)

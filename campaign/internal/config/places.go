@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/capbench/capbench/internal/problem"
 )
 
 // fieldsOf returns the index of each of a struct's fields, under its key.
@@ -37,4 +39,20 @@ func placesOf(key string, root reflect.Type) (places []string) {
 		}
 	}
 	return places
+}
+
+// advice says where an unknown key belongs, or what it may be a slip for.
+func (d Decoder) advice(key, path string, fields map[string][]int) string {
+	choices := slices.Sorted(maps.Keys(fields))
+	if path == "" {
+		choices = append(choices, d.Also...)
+	}
+	nearest, places := problem.Nearest(key, choices), placesOf(key, d.root)
+	switch {
+	case places == nil:
+		return "did you mean " + nearest + "?"
+	case strings.Contains(nearest, key): // such as prompt, for prompts
+		return "did you mean " + nearest + "? Otherwise it belongs " + strings.Join(places, ", or ")
+	}
+	return "it belongs " + strings.Join(places, ", or ")
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/capbench/capbench/internal/spelling"
 	"github.com/capbench/capbench/records"
 )
 
@@ -44,8 +45,8 @@ func promptOf(row any) (prompt records.Prompt, err error) {
 		prompt.IDs, prompt.Messages = tokens.IDs, nil
 	}
 	if given := fields["max_tokens"]; given != nil {
-		count, isCount := wholeNumber(given)
-		if !isCount {
+		count, isCount := spelling.Whole(fmt.Sprint(given), 32) // a spreadsheet's export has it as text
+		if !isCount || count < 0 {
 			return prompt, fmt.Errorf("max_tokens is %.60q: give a whole number", fmt.Sprint(given))
 		}
 		prompt.MaxTokens = int(count)
