@@ -114,7 +114,7 @@ func (a *Arm) complete(shared Launch) error {
 		return nil
 	}
 	a.Server.API = cmp.Or(a.Server.API, records.OpenAIAPI)
-	return choose("server.api", &a.Server.API, records.OpenAIAPI, records.LlamaAPI, records.OllamaAPI)
+	return choose("server.api", &a.Server.API, records.OpenAIAPI, records.LlamaAPI, records.SGLangAPI, records.OllamaAPI)
 }
 
 func (a *Arm) completeBuiltIn() error {

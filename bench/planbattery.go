@@ -13,11 +13,10 @@ import (
 // planBattery sets the workloads that follow the campaign's own, and what is left out from the start.
 func (p *Plan) planBattery(own *records.Workload, simulated bool) {
 	c, s := &p.Campaign, p.spec
-	longest := slices.Max(verdict.Buckets())
 	onCPU := func(arm *plannedArm) bool { return arm.isBuiltIn() && arm.device.Info().Name.Kind == "cpu" }
 	p.battery = proof.Battery{
 		Model: p.model, Check: p.check, Simulated: simulated, Processes: *s.Processes, Seed: *cmp.Or(s.Seed, new(1)),
-		LongestPrompt: *cmp.Or(p.given.LongestPrompt, &longest),
+		LongestPrompt: *s.LongestPrompt,
 		BuiltIn:       !slices.ContainsFunc(p.arms, func(arm *plannedArm) bool { return !arm.isBuiltIn() }),
 		Light:         slices.ContainsFunc(p.arms, onCPU),
 	}
@@ -34,7 +33,7 @@ func (p *Plan) planBattery(own *records.Workload, simulated bool) {
 		c.Workloads, c.Skipped = p.battery.Full()
 		if isCapped && p.model.Config.Context > p.battery.LongestPrompt {
 			c.Skipped = append(c.Skipped, records.Skip{
-				Check: fmt.Sprintf("prompts of over %d tokens, up to %d", p.battery.LongestPrompt, min(p.model.Config.Context, longest)),
+				Check: fmt.Sprintf("prompts of over %d tokens, up to %d", p.battery.LongestPrompt, min(p.model.Config.Context, *s.LongestPrompt)),
 				Why:   "left out for built-in arms on a CPU, unless longest_prompt (--longest-prompt) is set",
 			})
 		}

@@ -80,6 +80,9 @@ func recipe(c *records.Campaign) (keys map[string]any) {
 	text, _ := json.Marshal(c) // it holds only finite numbers and text
 	_ = json.Unmarshal(text, &keys)
 	maps.DeleteFunc(keys, func(key string, _ any) bool { return slices.Contains(incidental, key) })
+	if c.Battery != nil {
+		keys["battery"] = map[string]any{"seed": c.Battery.Seed} // its budget may change, as a timeout may
+	}
 	keys["triples"] = len(c.Order)
 	delete(keys, "order")
 	return keys

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/arms"
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/records"
 )
 
 func (p *Plan) process(arm *plannedArm) arms.Process {
@@ -41,6 +43,11 @@ func (p *Plan) runnerFor(job legJob, variables map[string]string, watch *arms.Wa
 	switch runner := p.runner(job.arm, concurrency, variables).(type) {
 	case arms.Server:
 		runner.Watch, runner.Keeper = watch, keeper
+		// Each request that is not to hit the cache has a salt of its own.
+		triesCache := p.Campaign.Battery != nil && !job.workload.Timed || slices.ContainsFunc(job.workload.Prompts, func(p records.Prompt) bool { return p.Cache })
+		if off := job.arm.preset().CacheOff; off != "" && triesCache {
+			runner.Args = slices.DeleteFunc(slices.Clone(runner.Args), func(arg string) bool { return arg == off })
+		}
 		return runner
 	case arms.Command:
 		runner.Watch = watch

@@ -62,7 +62,7 @@ func (s Spec) withDefaults(simulated bool) Spec {
 	s.MaxTokens, s.Repeat, s.Warmup = cmp.Or(s.MaxTokens, &tokens), cmp.Or(s.Repeat, &repeat), cmp.Or(s.Warmup, &warmup)
 	s.Concurrency = cmp.Or(s.Concurrency, new(1))
 	s.Triples, s.Timeout = cmp.Or(s.Triples, &triples), cmp.Or(s.Timeout, &timeout)
-	s.Processes, s.LongestPrompt = cmp.Or(s.Processes, &processes), cmp.Or(s.LongestPrompt, &verdict.Buckets()[0])
+	s.Processes, s.LongestPrompt = cmp.Or(s.Processes, &processes), cmp.Or(s.LongestPrompt, new(slices.Max(verdict.Buckets())))
 	s.Equivalence, s.NearTie = cmp.Or(s.Equivalence, new(0.02)), cmp.Or(s.NearTie, new(0.5))
 	s.MeanKL, s.MaxKL, s.Disagreements = cmp.Or(s.MeanKL, new(1e-4)), cmp.Or(s.MaxKL, new(1e-2)), cmp.Or(s.Disagreements, new(0))
 	return s
@@ -82,6 +82,7 @@ func (s Spec) validate(mode records.Mode) error {
 		inRange("max_tokens", *s.MaxTokens, 2, maxNewTokens), inRange("repeat", *s.Repeat, 1, maxRepeat),
 		inRange("warmup", *s.Warmup, 0, maxRepeat), inRange("triples", *s.Triples, 1, maxTriples),
 		inRange("timeout", *s.Timeout, time.Millisecond, 1000*time.Hour), inRange("concurrency", *s.Concurrency, 1, maxConcurrency),
+		inRange("budget", *cmp.Or(s.Budget, new(time.Minute)), time.Second, 1000*time.Hour),
 		inRange("processes", *s.Processes, 0, 1000), inRange("longest_prompt", *s.LongestPrompt, 1, slices.Max(verdict.Buckets())),
 		inRange("equivalence", *s.Equivalence, 0, 0.5), inRange("near_tie", *s.NearTie, 0, 100),
 		inRange("mean_kl", *s.MeanKL, 0, 100), inRange("max_kl", *s.MaxKL, 0, 100), inRange("disagreements", *s.Disagreements, 0, maxLegTokens),

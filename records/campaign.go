@@ -193,6 +193,7 @@ type API string
 // The APIs.
 const (
 	LlamaAPI  API = "llama.cpp" // llama-server's /completion
+	SGLangAPI API = "sglang"    // /generate
 	OllamaAPI API = "ollama"    // /api/generate
 	OpenAIAPI API = "openai"    // /v1/completions
 )

@@ -35,8 +35,11 @@ func (p Preset) CampaignFile(model string) string {
 	line("triples: 6", "legs of each arm")
 	line("timeout: 10m", "for one leg")
 	if p.Server != nil {
-		line("# concurrency: 8", "requests in flight; most engines then need a looser match")
+		line("# concurrency: 8", "requests in flight")
 	}
+	line("", "")
+	line("prove: true", "also try the batches, lengths and requests on which capture goes wrong")
+	line("budget: 10m", "for that, and for shrinking a failure")
 	line("", "")
 	line("# The preset sets each arm's switches. An arm may add its own args, env, match or replays.", "")
 	line("arms:", "")

@@ -23,6 +23,9 @@ type Preset struct {
 	Patterns    *records.Patterns
 	Server      *records.Server
 
+	// CacheOff is the one of Args that turns the prefix cache off. The battery leaves it out, to try that cache.
+	CacheOff string
+
 	Warmup int    // repeats that it needs to become warm, if more than usual
 	Device string // the kind that its switches are for
 	// ReadsChats is set for an engine of the protocol that applies the chat template itself.

@@ -32,6 +32,7 @@ func vllm() Preset {
 		Name: "vllm", Summary: "vLLM's server, with and without CUDA graphs", Example: "Qwen/Qwen3-0.6B",
 		Program:     []string{"vllm"},
 		Args:        []string{"serve", "{model}", "--host", "127.0.0.1", "--port", "{port}", "--no-enable-prefix-caching"},
+		CacheOff:    "--no-enable-prefix-caching",
 		VersionArgs: []string{"--version"},
 		Patterns:    &records.Patterns{Fatal: `EngineDeadError|CUDA error: `},
 		Server:      &records.Server{API: records.OpenAIAPI},
@@ -47,20 +48,24 @@ func vllm() Preset {
 
 func sglang() Preset {
 	return Preset{
-		Name: "sglang", Summary: "SGLang's server, with and without CUDA graphs for decode", Example: "Qwen/Qwen3-0.6B",
+		Name: "sglang", Summary: "SGLang's server, with and without CUDA graphs", Example: "Qwen/Qwen3-0.6B",
 		Program: []string{"python3"},
 		Args: []string{
 			"-m", "sglang.launch_server", "--model-path", "{model}", "--host", "127.0.0.1", "--port", "{port}",
-			"--disable-radix-cache", "--enable-metrics",
+			"--disable-radix-cache", "--enable-metrics", "--incremental-streaming-output",
 		},
+		CacheOff:    "--disable-radix-cache",
 		VersionArgs: []string{"-c", "from importlib.metadata import version; print('sglang', version('sglang'))"},
 		Patterns:    &records.Patterns{Fatal: `Scheduler hit an exception|CUDA error: `},
-		Server:      &records.Server{API: records.OpenAIAPI, ReplayMetric: `sglang:cuda_graph_passes_total{mode="decode_cuda_graph"}`},
+		Server:      &records.Server{API: records.SGLangAPI, ReplayMetric: `sglang:cuda_graph_passes_total{mode="decode_cuda_graph"}`},
 		Device:      "cuda",
 		Arms: []Arm{
-			// It has no rule on replays, since graphs for prefill stay on and the witness cannot tell them apart.
-			{Name: "default", Summary: "CUDA graphs off for decode", Args: []string{"--disable-decode-cuda-graph"}},
-			{Name: "captured", Summary: "CUDA graphs on", Replays: records.ReplaysExpected, AcceleratorOnly: cudaGraphs},
+			{
+				Name: "default", Summary: "CUDA graphs off, for prefill too", Replays: records.ReplaysForbidden,
+				Args: []string{"--disable-decode-cuda-graph", "--disable-prefill-cuda-graph"},
+			},
+			// Under graphs, attention splits a sequence differently, which changes the order of sums.
+			{Name: "captured", Summary: "CUDA graphs on", Match: records.MatchNearTie, Replays: records.ReplaysExpected, AcceleratorOnly: cudaGraphs},
 		},
 	}
 }

@@ -173,14 +173,18 @@ func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, ow
 		return
 	}
 	outcome, detail := tally.outcome(baseline, arm)
-	if isWorse(own.verdict, records.Unproven) {
-		tally.finding = worse(tally.finding, own) // the arm's own check has failed
-	} else {
+	if !isWorse(own.verdict, records.Unproven) { // or else the arm's own check has failed
 		j.add(records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}, outcome, "%s", detail)
+	}
+	if isBuiltIn := arm.Loop != "" && baseline.Loop != ""; !isBuiltIn || !isTie(own.verdict) { // its batches are the same in every arm
+		tally.finding = worse(tally.finding, own)
 	}
 	covered := fmt.Sprintf("all %s under load", plural(tally.compared, "answer"))
 	if tally.parted > 0 {
 		covered = fmt.Sprintf("%d of %s under load", tally.parted, plural(tally.compared, "answer"))
+	}
+	if tally.parted == 0 && tally.verdict != records.Identical {
+		covered = "an arm parts from itself under load"
 	}
 	j.merge(c, tally.finding, covered, tally.steps)
 }

@@ -39,12 +39,13 @@ func TestAServerIsStartedForEachLegAndAskedGreedily(t *testing.T) {
 }
 
 func TestAServersCounterStandsInForReplays(t *testing.T) {
-	inFolder(t, map[string]string{"c.yaml": mockCampaign + "preset: sglang\nenv: {QUIRK: no-ids}", "eager.yaml": mockCampaign + "preset: sglang\nenv: {QUIRK: falls-back}"})
+	const sglang = mockCampaign + "preset: sglang\nserver: {api: openai}\n"
+	inFolder(t, map[string]string{"c.yaml": sglang + "env: {QUIRK: no-ids}", "eager.yaml": sglang + "env: {QUIRK: falls-back}"})
 	ran := decode[judged](t, capbench(t, "run", "c.yaml", "--json").exits(t, 0))
 	if *ran.Arms[0].Replays != 0 || *ran.Arms[1].Replays != 10 || !strings.Contains(ran.Comparisons[0].Coverage, "compared as text") {
 		t.Errorf("got %+v", ran)
 	}
-	testkit.WantText(t, capbench(t, "run", "eager.yaml").exits(t, problem.ExitFailed).stdout, "a total of 0 replays for 5 warm steps")
+	testkit.WantText(t, capbench(t, "run", "eager.yaml").exits(t, problem.ExitFailed).stdout, "has 0 replays for 5 steps")
 }
 
 func TestAServerThatMisbehavesSpoilsItsLegAndIsStopped(t *testing.T) {
@@ -90,6 +91,8 @@ func TestUnderConcurrencyMatchGovernsAnArmAgainstItself(t *testing.T) {
 		{"", "identical", 0, records.Identical},
 		{"tie", "identical", 1, records.Nondeterministic},
 		{"tie", "near-tie", 0, records.NearTie},
+		{"tie", "", 0, records.NearTie},
+		{"wrong", "", 1, records.Nondeterministic},
 		{"wrong", "near-tie", 1, records.Nondeterministic},
 		{"wrong", "any", 0, records.Divergent},
 	} {

@@ -29,7 +29,7 @@ var usages = map[string]string{
 	"self_check":     "measure this machine's noise by running the last arm against itself, or with --self-check=`ARM` another",
 	"lock":           "also hold the lock `FILE`, as flock(1) would",
 	"trace":          "write a timeline for Perfetto to `FILE`",
-	"concurrency":    "keep `N` requests in flight on a server (default 1)",
+	"concurrency":    "keep `N` requests in flight (default 1)",
 	"witness":        "count each arm's launches, waits and copies in a further leg (default: for your own engine on an accelerator)",
 	"min_speedup":    "fail unless the last arm is at least `X` times as fast as the first, by its interval's lower bound",
 	"max_regression": "fail if the interval shows the last arm slower than the first by more than this `SHARE`, such as 2%",
@@ -44,7 +44,10 @@ var usages = map[string]string{
 	"disagreements":  "allow `N` steps of a bucket to differ in their top choice (default 0)",
 	"battery":        "run the battery after your own prompts; --battery=false spares a slow engine (default true)",
 	"processes":      "give each arm `N` fresh processes on a short prompt (default 15)",
-	"longest_prompt": "compare logits after prompts of up to `N` tokens, at most 16384 (default 1024)",
+	"longest_prompt": "try prompts of up to `N` tokens (default 16384, or 1024 with a built-in arm on a CPU)",
+	"prove":          "run the battery too: batches, many lengths and other kinds of request",
+	"budget":         "the time for the battery and for shrinking a failure, as a `DURATION` (default 10m)",
+	"shrink":         "after a failure, search for a small campaign file that shows it (default true, but not in a run without --prove)",
 	"preset":         "run a well-known engine by the `NAME` that capbench init lists",
 	"prompts_file":   "read prompts from a `FILE` of text, JSON Lines or ShareGPT",
 	"prompts_count":  "take a sample of `N` prompts from the file (default: all, or 100 of over 1,000)",
@@ -60,7 +63,7 @@ var usages = map[string]string{
 	"json":           "print JSON",
 }
 
-var switches = []string{"chat", "json", "strict", "reset", "witness", "battery"}
+var switches = []string{"chat", "json", "strict", "reset", "witness", "battery", "prove", "shrink"}
 
 // ofOutput are the settings that say how to show a result, which no file has.
 var ofOutput = []string{"json", "format", "trace"}

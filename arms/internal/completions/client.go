@@ -45,6 +45,8 @@ func New(kind records.API, url, key string, changes Changes) *Client {
 	switch kind {
 	case records.LlamaAPI:
 		c.api = llama{}
+	case records.SGLangAPI:
+		c.api = sglang{}
 	case records.OllamaAPI:
 		c.api = ollama{}
 	}

@@ -72,6 +72,7 @@ type chunk struct {
 	top            [][]records.Logit // for each of ids
 	total          int               // tokens so far, or 0 if it does not say
 	summary        bool              // it only sums up, so no token arrived with it
+	restates       bool              // it has all of the answer so far, and not only what is new
 	timings        *Timings
 }
 
@@ -148,6 +149,9 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 }
 
 func (a *Answer) add(c chunk, arrived time.Time, maxTokens int) error {
+	if c.restates {
+		c = c.after(a)
+	}
 	added := max(len(c.ids), c.total-a.Count)
 	if added == 0 && c.total == 0 && c.text != "" && a.Tokens == nil && a.Count < maxTokens {
 		added, a.Guessed = 1, true
