@@ -58,8 +58,7 @@ func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described reco
 		described.Revision, described.Build = arm.Revision, p.secrets.HideArgs(arm.Build)
 	}
 	if arm.Server != nil {
-		described.Server = new(*arm.Server)
-		described.Server.URL = p.secrets.Hide(arm.Server.URL)
+		described.Server = p.describeServer(*arm.Server)
 	}
 	if arm.isBuiltIn() {
 		described.BytesPerToken = p.bytesPerToken(arm)

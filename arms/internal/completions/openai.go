@@ -24,7 +24,7 @@ func (openAI) path(request Request) string {
 func (openAI) body(request Request) map[string]any {
 	body := map[string]any{
 		"prompt": request.Text, "max_tokens": request.MaxTokens, "stream": true, "return_token_ids": true,
-		"stream_options": map[string]bool{"include_usage": true, "continuous_usage_stats": true},
+		"stream_options": map[string]any{"include_usage": true, "continuous_usage_stats": true},
 		// A model's own generation_config.json may set a penalty, which vLLM would apply.
 		"repetition_penalty": 1, "ignore_eos": true, "skip_special_tokens": false,
 		"cache_salt": request.salt,
