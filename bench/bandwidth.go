@@ -29,11 +29,13 @@ func (p *Plan) bytesPerToken(arm *plannedArm) int64 {
 		return 0
 	}
 	positions := 0.0
-	for _, prompt := range request.Prompts {
+	for i, prompt := range request.Prompts {
 		// Step 1 attends to the prompt and one token, and the last to all but the token that it picks.
-		positions += float64(len(prompt.IDs)) + float64(workload.MaxTokens)/2
+		positions += float64(len(prompt.IDs)) + float64(request.TokensFor(i))/2
 	}
-	return arm.model.BytesPerStep(positions/float64(len(request.Prompts)), meter.CacheValueBytes())
+	// A full batch reads the weights once, and a cache for each request.
+	requests, mean := max(min(workload.Concurrency, len(request.Prompts)), 1), positions/float64(len(request.Prompts))
+	return arm.model.BytesPerStep(float64(requests)*mean, meter.CacheValueBytes()) / int64(requests)
 }
 
 // probeBefore measures the device's bandwidth ahead of its first leg in every other triple, since a shared

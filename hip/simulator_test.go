@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu"
@@ -78,6 +79,25 @@ func TestSimulatorReplaysWhatTheCPUComputes(t *testing.T) {
 		t.Logf("%s: tokens %v, largest logit difference %.1e", preset, got[0].Tokens, worst)
 		if !(worst <= tolerance) || !slices.Equal(got[0].Tokens, got[1].Tokens) || got[0].Replays != maxTokens-1 {
 			t.Errorf("%s: got %+v, want the CPU's %v with %d replays", preset, got[0], got[1].Tokens, maxTokens-1)
+		}
+	}
+}
+
+func TestSimulatorBatchesAsTheCPUDoes(t *testing.T) {
+	host, err := cpu.Open(0)
+	testkit.Must(t, err)
+	request := protocol.Request{MaxTokens: 3, Repeat: 1, Concurrency: 3, Top: 1}
+	for i, tokens := range []int{3, 2, 3} {
+		request.Prompts = append(request.Prompts, protocol.Prompt{IDs: backendtest.Prompt(1 + 2*i), MaxTokens: tokens})
+	}
+	model := testkit.Model(t, testkit.Data(t, "checkpoints", "qwen3_moe"))
+	got := backendtest.Serve(t, capture.Engine{Device: emulated(t), Model: model, Loop: capture.Captured}, request)
+	for i, want := range backendtest.Serve(t, capture.Engine{Device: host, Model: model, Loop: capture.Captured}, request) {
+		for step, top := range want.Top {
+			best := got[i].Top[step][0]
+			if best.Token != top[0].Token || !(math.Abs(best.Value-top[0].Value) <= tolerance) || *got[i].Replays != *want.Replays {
+				t.Errorf("prompt %d, step %d: got %v with %d replays, want %v with %d", i, step, best, *got[i].Replays, top[0], *want.Replays)
+			}
 		}
 	}
 }

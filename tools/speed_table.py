@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Print the table of docs/performance.md: the captured arm beside its bandwidth limit and its peer.
 
-Each row takes turns between the peer and a one-arm campaign, and gives the medians. For cuda it needs PyTorch. For
-cpu it needs gguf, huggingface_hub and llama-cpp-python.
+Each row takes turns between the peer and a one-arm campaign, and gives the medians. It needs gguf, and on PATH
+llama-batched-bench as built for the device. For cuda it also needs PyTorch, and for cpu huggingface_hub.
 """
 
 import argparse
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import llama_bench
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NEW_TOKENS = 128
@@ -25,7 +28,26 @@ class Row:
     model: str
     prompt_tokens: int = 32
     prefill: bool = False  # time the prompt, not the decode
-    peer: Callable[[], float] | None = None
+    requests: int = 1
+    gguf: Callable[[], Path] | None = None  # makes the same model for llama.cpp, which is then the peer
+    torch: bool = False  # the peer is torch_peer.py
+
+    def cells(self) -> list[str]:
+        work = f"{'prefill' if self.prefill else 'decode after'} {self.prompt_tokens:,}"
+        return [self.model, work + (f", {self.requests} requests" if self.requests > 1 else "")]
+
+    def peer(self) -> Callable[[], float] | None:
+        if self.gguf:
+            return partial(
+                llama_bench.speed, self.gguf(), self.prompt_tokens, 1 if self.prefill else NEW_TOKENS, self.requests
+            )
+        if not self.torch:
+            return None
+        import torch_peer
+
+        peer = torch_peer.make_peer(torch_peer.SHAPES[self.model.removeprefix("seeded:")])
+        peer()  # warms it up
+        return peer
 
 
 @dataclass(frozen=True)
@@ -35,36 +57,59 @@ class Figures:
     share: float
 
 
-def prompt_of(length: int) -> list[int]:
-    return list(range(1, length + 1))
+def prompts_of(row: Row) -> list[list[int]]:
+    return [list(range(first, first + row.prompt_tokens)) for first in range(1, row.requests + 1)]
 
 
-def cuda_rows(_: Path) -> Iterator[Row]:
-    import torch_peer
+def random_gguf(folder: Path, shape: str, kind: str) -> Path:
+    path = folder / f"{shape}-{kind}.gguf"
+    if not path.exists():
+        subprocess.run(
+            [sys.executable, Path(__file__).with_name("random_gguf.py"), shape, kind, path],
+            check=True,
+            stdout=sys.stderr,
+        )
+    return path
 
-    for preset, shape in torch_peer.SHAPES.items():
-        yield Row(f"seeded:{preset}", peer=torch_peer.make_peer(shape))
+
+def smollm2_gguf(folder: Path) -> Path:
+    path = folder / "smollm2.gguf"
+    if not path.exists():
+        import huggingface_hub
+        import llama_to_gguf
+
+        checkpoint = huggingface_hub.snapshot_download(SMOLLM2, allow_patterns=["*.json", "model.safetensors"])
+        llama_to_gguf.convert(Path(checkpoint), path)
+    return path
+
+
+def cuda_rows(files: Path) -> Iterator[Row]:
+    for requests in (8, 32, 64):
+        yield Row("seeded:qwen3-4b", requests=requests, gguf=partial(random_gguf, files, "qwen3-4b", "BF16"))
+    for shape in ("qwen3-4b", "mistral-7b"):
+        yield Row(f"seeded:{shape}", 4096, prefill=True, gguf=partial(random_gguf, files, shape, "BF16"))
     yield Row("seeded:qwen3-4b", 8192)
-    yield Row("seeded:qwen3-4b", 4096, prefill=True)
-    torch_peer.release()  # the next model needs most of the card
-    yield Row("seeded:qwen3-30b-a3b")
+    yield Row("seeded:qwen3-30b-a3b")  # it needs most of the card, so it comes before PyTorch takes some
+    for shape in ("qwen3-0.6b", "qwen3-4b", "mistral-7b"):
+        yield Row(f"seeded:{shape}", torch=True)
 
 
-def cpu_rows(scratch: Path) -> Iterator[Row]:
-    import huggingface_hub
-    import llama_peer
-    import llama_to_gguf
-
-    checkpoint = huggingface_hub.snapshot_download(SMOLLM2, allow_patterns=["*.json", "model.safetensors"])
-    llama_to_gguf.convert(Path(checkpoint), scratch / "model.gguf")
-    peer = llama_peer.Peer(scratch / "model.gguf")
-    yield Row(SMOLLM2, peer=partial(peer.decode, prompt_of(32), NEW_TOKENS))
-    yield Row(SMOLLM2, 512, prefill=True, peer=partial(peer.prefill, prompt_of(512)))
+def cpu_rows(files: Path) -> Iterator[Row]:
+    gguf = partial(smollm2_gguf, files)
+    yield Row(SMOLLM2, gguf=gguf)
+    yield Row(SMOLLM2, requests=8, gguf=gguf)
+    yield Row(SMOLLM2, 512, prefill=True, gguf=gguf)
 
 
 def run_capbench(binary: str, device: str, row: Row, scratch: Path) -> Figures:
     record = Path(tempfile.mkdtemp(dir=scratch))
-    campaign = {"model": row.model, "device": device, "arms": ["captured"], "prompts": [prompt_of(row.prompt_tokens)]}
+    campaign: dict[str, object] = {
+        "model": row.model,
+        "device": device,
+        "arms": ["captured"],
+        "prompts": prompts_of(row),
+    }
+    campaign["concurrency"] = row.requests
     sizes = {"max_tokens": 2 if row.prefill else NEW_TOKENS, "repeat": 2, "triples": 1, "record": str(record)}
     (record / "campaign.json").write_text(json.dumps(campaign | sizes))
     done = subprocess.run([binary, "run", record / "campaign.json", "--json"], capture_output=True, text=True)
@@ -79,16 +124,20 @@ def run_capbench(binary: str, device: str, row: Row, scratch: Path) -> Figures:
 
 
 def measure(row: Row, ours: Callable[[], Figures], rounds: int) -> list[str]:
-    if row.peer:
-        row.peer()  # warms it up
-    results = [(row.peer() if row.peer else 0, ours()) for _ in range(rounds)]
+    theirs = row.peer()
+    results = [(theirs() if theirs else 0, ours()) for _ in range(rounds)]
     tok_s, bandwidth, share = (statistics.median(vars(f)[name] for _, f in results) for name in vars(results[0][1]))
-    cells = [row.model, f"{'prefill' if row.prefill else 'decode after'} {row.prompt_tokens:,}", f"{tok_s:,.1f}"]
+    cells = [*row.cells(), f"{tok_s:,.1f}"]
     cells += ["", ""] if row.prefill else [f"{bandwidth / 1e9:,.1f}", f"{share:.0%}"]
-    if not row.peer:
-        return [*cells, "", ""]
+    if not theirs:
+        return [*cells, "", "", ""]
     ratio = statistics.median(f.tok_s / peer for peer, f in results)
-    return [*cells, f"{statistics.median(peer for peer, _ in results):,.1f}", f"{ratio:.2f}"]
+    return [
+        *cells,
+        "PyTorch" if row.torch else "llama.cpp",
+        f"{statistics.median(peer for peer, _ in results):,.1f}",
+        f"{ratio:.2f}",
+    ]
 
 
 def main() -> None:
@@ -96,11 +145,19 @@ def main() -> None:
     parser.add_argument("device", choices=["cpu", "cuda"])
     parser.add_argument("--capbench", default="capbench", help="the program to time (default: from PATH)")
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N", help="default: 3")
+    parser.add_argument(
+        "--only", type=re.compile, default="", metavar="PATTERN", help="rows whose model and work match"
+    )
+    parser.add_argument("--files", type=Path, metavar="DIR", help="keep the GGUF files here for the next run")
     args = parser.parse_args()
-    print("| Model | Work | tok/s | Read GB/s | Of limit | Peer tok/s | ÷ peer |\n|---|---|--:|--:|--:|--:|--:|")
+    print(
+        "| Model | Work | tok/s | Read GB/s | Of limit | Peer | Its tok/s | Ratio |\n|---|---|--:|--:|--:|---|--:|--:|"
+    )
     try:
         with tempfile.TemporaryDirectory() as folder:
-            for row in (cuda_rows if args.device == "cuda" else cpu_rows)(Path(folder)):
+            for row in (cuda_rows if args.device == "cuda" else cpu_rows)(args.files or Path(folder)):
+                if not args.only.search(" ".join(row.cells())):
+                    continue
                 ours = partial(run_capbench, args.capbench, args.device, row, Path(folder))
                 print("| " + " | ".join(measure(row, ours, args.rounds)) + " |", flush=True)
     except (ModuleNotFoundError, FileNotFoundError) as error:

@@ -5,7 +5,6 @@ the device, and Inductor's coordinate-descent tuning. One layer is compiled and 
 kernels as compiling the whole model in a fraction of the time.
 """
 
-import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -124,10 +123,3 @@ def make_peer(s: Shape) -> Callable[[], float]:
         return (NEW_TOKENS - 1) / (time.perf_counter() - began)
 
     return decode
-
-
-def release() -> None:
-    """Give back the device memory of peers that are no longer used."""
-    torch.compiler.reset()
-    gc.collect()
-    torch.cuda.empty_cache()

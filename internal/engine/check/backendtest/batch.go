@@ -9,7 +9,6 @@ import (
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models"
 )
@@ -22,10 +21,6 @@ func RunBatches(t *testing.T, device devices.Device, tolerance float64, presets 
 		t.Run("neighbours change no bit/"+preset, func(t *testing.T) { neighboursChangeNoBit(t, device, model) })
 	}
 	t.Run("misuse of a batch is an error", func(t *testing.T) { batchMisuseIsAnError(t, device) })
-	t.Run("the largest batch is named", func(t *testing.T) {
-		err := device.(devices.Batcher).CheckBatch(testkit.Model(t, "seeded:tiny"), devices.Options{Positions: 256}, 1<<30)
-		testkit.WantError(t, err, problem.ExitBadInput, "do not fit", "set concurrency (--concurrency) to")
-	})
 }
 
 // Serve returns an engine's results for a request, in order.

@@ -28,6 +28,8 @@ func Run(t *testing.T, backend Backend) {
 	t.Run("a graph holds the step", backend.graphHoldsTheStep)
 	t.Run("replays are the driver's", backend.replaysAreTheDrivers)
 	t.Run("only opt-out waits for each token", backend.onlyOptOutWaits)
+	t.Run("each bucket has its graph", backend.eachBucketHasItsGraph)
+	t.Run("a batch is host-free", backend.aBatchIsHostFree)
 }
 
 func checkpoint(t *testing.T, family string) *models.Model {
