@@ -31,8 +31,8 @@ func vllmCpp() []Preset {
 		Program:  []string{"vllm-server"},
 		Args:     []string{"--model", "{model}", "--host", "127.0.0.1", "--port", "{port}", "--no-enable-prefix-caching"},
 		Patterns: &records.Patterns{Replays: replays, Fatal: fatal},
-		Server:   &records.Server{API: records.OpenAIAPI},
-		Arms:     vllmCppOnTenstorrent(records.ReplaysExpected), // a server that is stopped may never print its total
+		Server:   &records.Server{API: records.OpenAIAPI, TextOnly: true}, // it takes a list of ids for an empty prompt
+		Arms:     vllmCppOnTenstorrent(records.ReplaysExpected),           // a server that is stopped may never print its total
 	}
 	return []Preset{
 		cli, vllmCppOnCUDA(cli, "vllm.cpp's vllm-cli on CUDA"),

@@ -37,6 +37,7 @@ func (llama) parse(data []byte) (chunk, error) {
 		Content   textfile.Exact `json:"content"`
 		Tokens    []int32        `json:"tokens"`
 		Predicted int            `json:"tokens_predicted"`
+		Evaluated *int           `json:"tokens_evaluated"` // the whole prompt, cached or not
 		Stop      bool           `json:"stop"`
 		StopType  string         `json:"stop_type"`
 		Truncated bool           `json:"truncated"`
@@ -49,7 +50,7 @@ func (llama) parse(data []byte) (chunk, error) {
 		} `json:"completion_probabilities"`
 	}
 	err := json.Unmarshal(data, &event)
-	c := chunk{ids: event.Tokens, text: string(event.Content), total: event.Predicted, timings: event.Timings, summary: event.Stop && len(event.Tokens) == 0}
+	c := chunk{ids: event.Tokens, text: string(event.Content), total: event.Predicted, promptCount: event.Evaluated, timings: event.Timings, summary: event.Stop && len(event.Tokens) == 0}
 	if event.Stop {
 		if c.finish = event.StopType; c.finish == "limit" {
 			c.finish = "length"

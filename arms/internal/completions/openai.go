@@ -55,13 +55,14 @@ func (openAI) parse(data []byte) (chunk, error) {
 			} `json:"logprobs"`
 		} `json:"choices"`
 		Usage struct {
-			Tokens int `json:"completion_tokens"`
+			Tokens int  `json:"completion_tokens"`
+			Prompt *int `json:"prompt_tokens"`
 		} `json:"usage"`
 		Timings   *Timings `json:"timings"`
 		PromptIDs []int32  `json:"prompt_token_ids"` // where the chat route has them
 	}
 	err := json.Unmarshal(data, &event)
-	c := chunk{total: event.Usage.Tokens, timings: event.Timings, summary: true}
+	c := chunk{total: event.Usage.Tokens, promptCount: event.Usage.Prompt, timings: event.Timings, summary: true}
 	if len(event.Choices) > 0 {
 		choice := event.Choices[0]
 		c.ids, c.promptIDs, c.text, c.finish = choice.IDs, append(choice.PromptIDs, event.PromptIDs...), string(choice.Text)+choice.Delta.text(), choice.Finish

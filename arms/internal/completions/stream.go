@@ -1,6 +1,7 @@
 package completions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type Answer struct {
 	Text    []byte
 	Top     [][]records.Logit // log-probabilities, which differ from logits by a constant at each step
 	Finish  string
+	// PromptCount is how many tokens the server took the prompt for, or nil if it does not say.
+	PromptCount *int
 
 	Sent, Ended time.Time
 	First, Last time.Time       // when those tokens arrived
@@ -71,6 +74,7 @@ type chunk struct {
 	text, finish   string
 	top            [][]records.Logit // for each of ids
 	total          int               // tokens so far, or 0 if it does not say
+	promptCount    *int              // tokens of the prompt, if it says
 	summary        bool              // it only sums up, so no token arrived with it
 	restates       bool              // it has all of the answer so far, and not only what is new
 	timings        *Timings
@@ -91,7 +95,16 @@ func (c *Client) Complete(ctx context.Context, request Request) (*Answer, error)
 	defer stream.Close()
 	err = c.readStream(stream, request, answer)
 	answer.Ended = time.Now()
-	return answer, err
+	return answer, cmp.Or(err, answer.checkPrompt(request))
+}
+
+// checkPrompt holds the server to the ids that it was sent. One that reads only text may take them for no prompt at all.
+func (a *Answer) checkPrompt(request Request) error {
+	sent := len(request.IDs) + len(request.then)
+	if len(request.IDs) == 0 || request.isChat() || a.PromptCount == nil || *a.PromptCount == sent || a.Finish == records.FullContext {
+		return nil
+	}
+	return fmt.Errorf("the server was sent a prompt of %d ids, but counts %d tokens in it: if it takes only text, set server.text_only", sent, *a.PromptCount)
 }
 
 // contextError matches how llama.cpp, vLLM, SGLang and OpenAI's own API refuse a request that is too long.
@@ -178,6 +191,7 @@ func (a *Answer) add(c chunk, arrived time.Time, maxTokens int) error {
 	if c.finish != "" {
 		a.Finish = c.finish
 	}
+	a.PromptCount = cmp.Or(c.promptCount, a.PromptCount)
 	if c.timings != nil {
 		a.Timings = c.timings
 	}
