@@ -84,8 +84,8 @@ type Witness struct {
 	Unknown string `json:"unknown,omitempty"`
 
 	// Warm has the counts of the warm repeats alone, prefill included, if the engine showed where they began.
-	Warm    *Launches `json:"warm,omitempty"`
-	Profile *Profile  `json:"profile,omitempty"`
+	Warm    *WarmLaunches `json:"warm,omitempty"`
+	Profile *Profile      `json:"profile,omitempty"`
 	// Final says that the arm needs no further leg under the witness.
 	Final bool `json:"final,omitempty"`
 }

@@ -30,6 +30,13 @@ func StepCounters() []Counter {
 // Counts are amounts of work, by name. A counter that is absent is unknown, which is not zero.
 type Counts map[Counter]float64
 
+// WarmLaunches are the part of a [Witness]'s counts that fell in the warm repeats.
+type WarmLaunches struct {
+	Graphs   int `json:"graph_launches"`
+	Kernels  int `json:"kernel_launches"`
+	Captures int `json:"captures"`
+}
+
 // A Profile is what a witness saw of an arm's warm decode steps, without prefill, capture or collecting the result.
 type Profile struct {
 	// PerToken adds up all processes and devices, but for the busy time, which is that of the busiest device.

@@ -44,7 +44,7 @@ func (f *fixture) tieAt(step int, gap float64) {
 // witness adds the leg in which an arm's graph launches were counted.
 func (f *fixture) witness(arm int, whileCold, inTwoWarmRepeats int) {
 	f.campaign.Arms[arm].Witness = true
-	seen := &records.Witness{Graphs: whileCold + inTwoWarmRepeats, Warm: &records.Launches{Graphs: inTwoWarmRepeats}, Final: true}
+	seen := &records.Witness{Graphs: whileCold + inTwoWarmRepeats, Warm: &records.WarmLaunches{Graphs: inTwoWarmRepeats}, Final: true}
 	leg := records.Leg{Arm: f.campaign.Arms[arm].Name, Witness: seen}
 	for repeat := range 3 {
 		leg.Generations = append(leg.Generations, records.Generation{Repeat: repeat, Tokens: counting()})

@@ -13,7 +13,7 @@ func (l *Log) Totals() *records.Witness {
 	return &records.Witness{Graphs: total.Graphs, Kernels: total.Kernels, Captures: total.Captures}
 }
 
-func (l *Log) launches(from, to int64) (total records.Launches) {
+func (l *Log) launches(from, to int64) (total records.WarmLaunches) {
 	for _, p := range l.processes {
 		calls := between(p.calls, from, to)
 		total.Graphs += count(calls, graph)
@@ -32,7 +32,7 @@ type Decode struct {
 
 // Warm returns the launches of a leg's warm requests, prefill included, and their decode steps. It returns nil if the
 // engine shows no boundaries between requests: see [Log.Beyond].
-func (l *Log) Warm(leg Leg) (*records.Launches, *Decode) {
+func (l *Log) Warm(leg Leg) (*records.WarmLaunches, *Decode) {
 	requests := l.warmRequests(leg)
 	if len(requests) == 0 {
 		return nil, nil
