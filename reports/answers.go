@@ -116,6 +116,10 @@ func reasoned(e *records.Entry, gate records.Gate, given records.Answer, evidenc
 	if given == records.AnswerFailed {
 		against = checksOf(e, gate, records.Fail, records.Waived)
 	}
+	// Of the replays that went unchecked, those of an arm that must replay matter most.
+	if at := slices.IndexFunc(against, func(c records.Check) bool { return mustReplay(e, c.Arm) }); at > 0 && given == records.AnswerUnchecked {
+		against[0], against[at] = against[at], against[0]
+	}
 	switch {
 	case against != nil && against[0].Outcome == records.Waived:
 		return "failed, and waived: " + firstOf(against)
@@ -134,10 +138,10 @@ func checksOf(e *records.Entry, gate records.Gate, outcomes ...records.Outcome) 
 
 func firstOf(checks []records.Check) string {
 	first := checks[0]
-	text := detailOf(first)
+	text := strings.TrimPrefix(detailOf(first), "replay unverified: ")
 	if first.Baseline != "" {
 		text = fmt.Sprintf("%s against %s, %s", first.Arm, first.Baseline, text)
-	} else if !strings.Contains(text, first.Arm) {
+	} else if first.Arm != "" && !strings.HasPrefix(text, first.Arm+" ") {
 		text = fmt.Sprintf("in %s, %s", first.Arm, text)
 	}
 	if len(checks) > 1 {
@@ -153,18 +157,30 @@ func replayEvidence(e *records.Entry, proven bool) string {
 	}
 	var parts []string
 	for _, result := range verdictOf(e).Arms {
-		at := slices.IndexFunc(e.Campaign.Arms, func(arm records.Arm) bool { return arm.Name == result.Name && arm.Replays.MustReplay() })
+		isBuiltIn := func(arm records.Arm) bool { return arm.Name == result.Name && arm.Loop != "" }
 		switch {
-		case at < 0:
+		case !mustReplay(e, result.Name):
 		case result.Launches != nil:
 			parts = append(parts, fmt.Sprintf("the witness counted %d graph launches in %s of %s", result.Launches.Graphs, plural(result.Launches.Steps, "warm step"), result.Name))
-		case e.Campaign.Arms[at].Loop != "":
-			parts = append(parts, fmt.Sprintf("capbench's own engine counted %s replays in a leg of %s", replays(result), result.Name))
+		case slices.ContainsFunc(e.Campaign.Arms, isBuiltIn):
+			parts = append(parts, fmt.Sprintf("capbench's own engine counted %s in a leg of %s", counted(result), result.Name))
 		default:
-			parts = append(parts, fmt.Sprintf("%s reports %s replays in a leg, which is the engine's own word", result.Name, replays(result)))
+			parts = append(parts, fmt.Sprintf("%s reports %s in a leg, which is the engine's own word", result.Name, counted(result)))
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+func mustReplay(e *records.Entry, name string) bool {
+	return slices.ContainsFunc(e.Campaign.Arms, func(arm records.Arm) bool { return arm.Name == name && arm.Replays.MustReplay() })
+}
+
+// counted is for an arm whose warm generations all have a count. Its cold ones may not.
+func counted(arm records.ArmResult) string {
+	if arm.Replays == nil {
+		return "a replay for each warm step"
+	}
+	return plural(*arm.Replays, "replay")
 }
 
 // tokenEvidence says how well the arms agreed, and over how much.
