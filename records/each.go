@@ -11,11 +11,22 @@ import (
 // lines, so that only campaigns that ran at the same time are in memory together. flaws says which of the
 // campaign's lines are missing or contradict each other. Entries come without Supersedes.
 func Each(dir string, visit func(entry *Entry, flaws []string) error) ([]Damage, error) {
+	return each(dir, false, visit)
+}
+
+// EachOutline is [Each] for a reader that needs of each leg only how it ran, and not what the engine gave. It is
+// several times as fast. A leg may come without its generations and whatever was worked out from them.
+func EachOutline(dir string, visit func(entry *Entry) error) ([]Damage, error) {
+	return each(dir, true, func(entry *Entry, _ []string) error { return visit(entry) })
+}
+
+func each(dir string, outline bool, visit func(entry *Entry, flaws []string) error) ([]Damage, error) {
 	file, err := openSnapshot(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	file.outline = outline
 	counts := map[string]int{}
 	if damaged, err := file.scan(func(_ Kind, id string) bool { counts[id]++; return false }, nil); err != nil {
 		return damaged, err

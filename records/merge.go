@@ -65,7 +65,7 @@ func (w *Writer) Merge(dir string) (Merged, error) {
 		if err != nil {
 			return err
 		}
-		if _, err := (&snapshot{file, size}).scan(func(_ Kind, id string) bool { return m.ids[id] }, m.noteOurs); err != nil {
+		if _, err := (&snapshot{File: file, size: size}).scan(func(_ Kind, id string) bool { return m.ids[id] }, m.noteOurs); err != nil {
 			return err
 		}
 		return m.copy(other, dir, file, w.dir)

@@ -16,7 +16,8 @@ import (
 // A snapshot is a record's file as far as it went when it was opened, so that it reads the same each time.
 type snapshot struct {
 	*os.File
-	size int64
+	size    int64
+	outline bool // see [Scanner]
 }
 
 func openSnapshot(dir string) (*snapshot, error) {
@@ -31,12 +32,12 @@ func openSnapshot(dir string) (*snapshot, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &snapshot{file, info.Size()}, nil
+	return &snapshot{File: file, size: info.Size()}, nil
 }
 
 func (s *snapshot) scan(want func(Kind, string) bool, visit func(*Scanner) error) ([]Damage, error) {
 	scanner := NewScanner(io.NewSectionReader(s, 0, s.size), s.Name())
-	scanner.Want = want
+	scanner.Want, scanner.outline = want, s.outline
 	for scanner.Scan() {
 		if err := visit(scanner); err != nil {
 			return scanner.Damaged(), err

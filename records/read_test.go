@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -167,4 +168,20 @@ func FuzzScanner(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnOutlineHasEachLegButItsResults(t *testing.T) {
+	dir := t.TempDir()
+	writer, err := records.Create(dir)
+	testkit.Must(t, err)
+	leg := records.Leg{Number: 1, Log: "logs/a/1.log", Error: `it said ,"generations":[`, Generations: []records.Generation{{Tokens: []int32{1}}}}
+	testkit.Must(t, writer.Append(records.Line{Kind: records.KindLeg, ID: "a", Seq: 1, Leg: &leg}))
+	reordered := `{"format":1,"kind":"leg","id":"a","seq":2,"leg":{"arm":"x","generations":[],"log":"logs/a/2.log"}}` + "\n"
+	file := filepath.Join(dir, records.FileName)
+	testkit.Write(t, file, string(testkit.Read(t, file))+reordered)
+	var legs []records.Leg
+	_, err = records.EachOutline(dir, func(e *records.Entry) error { legs = e.Legs; return nil })
+	if err != nil || len(legs) != 2 || legs[0].Error != leg.Error || legs[0].Generations != nil || legs[1].Log != "logs/a/2.log" {
+		t.Errorf("the legs are %+v (%v)", legs, err)
+	}
 }

@@ -31,6 +31,8 @@ type Scanner struct {
 	// 16 MiB of them are checked to be JSON, and the rest only to be whole at both ends.
 	Want func(kind Kind, id string) bool
 
+	outline bool // legs are decoded only up to their generations
+
 	reader  *bufio.Reader
 	name    string
 	number  int
@@ -127,6 +129,9 @@ func (s *Scanner) canSkip() bool {
 
 func (s *Scanner) decode() bool {
 	const tooNew = "record format %d is newer than this capbench, which reads up to %d: upgrade capbench"
+	if s.outline && s.decodeOutline() {
+		return true
+	}
 	err := unmarshal(s.raw, &s.line)
 	switch line := s.line; {
 	case line.Format > Format:
@@ -141,6 +146,17 @@ func (s *Scanner) decode() bool {
 		return s.Want == nil || s.Want(line.Kind, line.ID)
 	}
 	return false
+}
+
+// decodeOutline decodes a leg as far as its generations, which are nearly all of its bytes. It reports false for any
+// line but a leg as the writer leaves it.
+func (s *Scanner) decodeOutline() bool {
+	kind, id, _, _ := head(s.raw)
+	start, _, found := bytes.Cut(s.raw, []byte(`,"generations":[`))
+	if kind != KindLeg || !found || !idPattern.MatchString(id) || !bytes.HasSuffix(s.raw, []byte("}}")) {
+		return false
+	}
+	return unmarshal(append(slices.Clip(start), "}}"...), &s.line) == nil && s.line.Leg != nil && s.line.Leg.Log != ""
 }
 
 // unmarshal tries a decoder that is twice as fast first. Where that objects, encoding/json has the last word.

@@ -2,6 +2,8 @@ package reports
 
 import (
 	"encoding/json"
+	"html/template"
+	"strings"
 
 	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
@@ -26,16 +28,18 @@ func armLegend(index int, name string) legendItem {
 	return legendItem{name, armColour(index), shapes[index%len(shapes)]}
 }
 
-// Option returns the chart's settings for ECharts. go-echarts' own Render would load that from the network, and
-// does not escape names.
-func (c *chart) Option() (string, error) {
+var inSingleQuotes = strings.NewReplacer("'", "&#39;", "&", "&amp;")
+
+// Option returns an attribute with the chart's settings for ECharts. go-echarts' own Render would load that from the
+// network, and does not escape names. Single quotes spare escaping JSON's many double ones.
+func (c *chart) Option() (template.HTMLAttr, error) {
 	c.plot.Validate()
 	option := c.plot.JSON()
 	for _, unused := range []string{"title", "legend", "toolbox", "color"} {
 		delete(option, unused)
 	}
 	text, err := json.Marshal(option)
-	return string(text), err
+	return template.HTMLAttr("data-option='" + inSingleQuotes.Replace(string(text)) + "'"), err
 }
 
 func newPlot(x opts.XAxis, y opts.YAxis) *charts.Scatter {
@@ -69,11 +73,15 @@ func linked(p opts.ScatterData, address string) opts.ScatterData {
 	return p
 }
 
+// add spares making a chart for each series, which go-echarts is slow to do.
+func (c *chart) add(series charts.SingleSeries, more ...charts.SeriesOpts) {
+	series.ConfigureSeriesOpts(more...)
+	c.plot.MultiSeries = append(c.plot.MultiSeries, series)
+}
+
 func (c *chart) addPoints(look legendItem, size int, points []opts.ScatterData, more ...charts.SeriesOpts) {
-	c.plot.AddSeries("", points, append(more, func(s *charts.SingleSeries) {
-		s.Symbol, s.SymbolSize = "path://"+look.Shape, size
-		s.ItemStyle = &opts.ItemStyle{Color: look.Colour, BorderColor: "card", BorderWidth: 0.75, Opacity: opts.Float(1)}
-	})...)
+	style := &opts.ItemStyle{Color: look.Colour, BorderColor: "card", BorderWidth: 0.75, Opacity: opts.Float(1)}
+	c.add(charts.SingleSeries{Type: "scatter", Data: points, Symbol: "path://" + look.Shape, SymbolSize: size, ItemStyle: style}, more...)
 }
 
 func (c *chart) addLine(style opts.LineStyle, through []opts.ScatterData, more ...charts.SeriesOpts) {
@@ -81,12 +89,12 @@ func (c *chart) addLine(style opts.LineStyle, through []opts.ScatterData, more .
 	for i, p := range through {
 		data[i].Value = p.Value.([]any)[:2]
 	}
-	c.plot.Overlap(charts.NewLine().AddSeries("", data, append(more, charts.WithLineStyleOpts(style), func(s *charts.SingleSeries) { s.Symbol = "none" })...))
+	c.add(charts.SingleSeries{Type: "line", Data: data, Symbol: "none", LineStyle: &style}, more...)
 }
 
 // addBars adds a bar to each row, after any that the row has.
 func (c *chart) addBars(bars []opts.BarData) {
-	c.plot.Overlap(charts.NewBar().AddSeries("", bars, func(s *charts.SingleSeries) { s.Stack, s.BarWidth = "row", "20" }))
+	c.add(charts.SingleSeries{Type: "bar", Data: bars, Stack: "row", BarWidth: "20"})
 }
 
 func bar(value any, colour string, tip ...string) opts.BarData {

@@ -59,7 +59,7 @@ func TestLongNamesThatStartAlikeKeepTheirOwnLabels(t *testing.T) {
 		c := &e.Verdict.Comparisons[i]
 		e.Verdict.Arms[i].Name, c.Arm, c.Baseline = names[e.Verdict.Arms[i].Name], names[c.Arm], names[c.Baseline]
 	}
-	for format, label := range map[string]string{"svg": `font-size="14">(llama[^<]*)<`, "html": `&#34;(llama[^&:÷]*…[^&:÷]*): [\d.]+ tok/s`} {
+	for format, label := range map[string]string{"svg": `font-size="14">(llama[^<]*)<`, "html": `"(llama[^":÷]*…[^":÷]*): [\d.]+ tok/s`} {
 		var labels []string
 		for _, found := range regexp.MustCompile(label).FindAllStringSubmatch(shown(t, format, e), -1) {
 			labels = append(labels, found[1])

@@ -57,7 +57,7 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 	for _, e := range h.record {
 		unwritten[e.ID] = e
 	}
-	_, err = records.Each(dir, func(whole *records.Entry, _ []string) error {
+	_, err = records.EachOutline(dir, func(whole *records.Entry) error {
 		if listed := unwritten[whole.ID]; listed != nil {
 			delete(unwritten, whole.ID)
 			whole.Verdict, whole.Superseded, whole.Supersedes, whole.Ruling = listed.Verdict, listed.Superseded, listed.Supersedes, listed.Ruling

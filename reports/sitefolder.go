@@ -2,6 +2,7 @@ package reports
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -43,11 +44,16 @@ func isOurs(page string) bool {
 
 func (f *folder) write(name, contents string) error {
 	f.written.Store(name, true)
-	target := filepath.Join(f.out, name)
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
+	return cmp.Or(f.makeFolderFor(name), os.WriteFile(filepath.Join(f.out, name), []byte(contents), 0o666))
+}
+
+func (f *folder) makeFolderFor(name string) error {
+	dir := path.Dir(name)
+	if _, made := f.written.Load(dir); made {
+		return nil
 	}
-	return os.WriteFile(target, []byte(contents), 0o666)
+	defer f.written.Store(dir, true)
+	return os.MkdirAll(filepath.Join(f.out, dir), 0o777)
 }
 
 // writeAssets includes the licences that go with ECharts.
@@ -76,7 +82,7 @@ func (f *folder) copyLogs(legs []records.Leg) (map[string]bool, error) {
 		if err != nil {
 			continue
 		}
-		if err := errors.Join(copyLog(source, filepath.Join(f.out, leg.Log)), source.Close()); err != nil {
+		if err := errors.Join(f.makeFolderFor(leg.Log), copyLog(source, filepath.Join(f.out, leg.Log)), source.Close()); err != nil {
 			return nil, err
 		}
 		copied[leg.Log] = true
@@ -92,9 +98,6 @@ func copyLog(source *os.File, target string) error {
 	}
 	if theirs, err := os.Stat(target); err == nil && theirs.Size() == ours.Size() && !theirs.ModTime().Before(ours.ModTime()) {
 		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
 	}
 	file, err := os.Create(target)
 	if err != nil {

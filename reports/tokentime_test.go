@@ -15,7 +15,7 @@ func TestATokensTimeIsChartedWhereTheBusyTimeIsKnown(t *testing.T) {
 	p := painter{Entry: e, arms: []string{"eager", "unwatched"}}
 	option, err := p.tokenTime().Option()
 	testkit.Must(t, err)
-	testkit.WantText(t, option, `["eager: 4 ms, idle 75%"]`, "busy for 1 ms", "idle for 3 ms")
+	testkit.WantText(t, string(option), `["eager: 4 ms, idle 75%"]`, "busy for 1 ms", "idle for 3 ms")
 	e.Verdict.Arms = e.Verdict.Arms[1:]
 	if p.tokenTime() != nil {
 		t.Error("there is a chart of nothing")
