@@ -34,7 +34,7 @@ func device(t testing.TB) devices.Device {
 func TestGPU(t *testing.T) { backendtest.Run(t, device(t), tolerance) }
 
 func TestGPUBatches(t *testing.T) {
-	backendtest.RunBatches(t, device(t), tolerance, "seeded:tiny", "seeded:tiny-moe")
+	backendtest.RunBatches(t, device(t), tolerance, "seeded:tiny", "seeded:tiny-moe", "seeded:tiny-hybrid", testkit.Data(t, "checkpoints", "gguf_qwen35"))
 }
 
 func TestGPUWithPortableKernels(t *testing.T) {
@@ -77,18 +77,29 @@ func TestAnAbsentGPUIsRefusedByName(t *testing.T) {
 	testkit.WantError(t, err, problem.ExitRefused, "cuda")
 }
 
-func TestPTXWasMadeFromThisSource(t *testing.T) {
-	for _, ptx := range []string{portablePTX, tensorPTX, overlappingPTX, warpGroupPTX} {
-		if !strings.Contains(ptx, gpu.SourceDigest()) {
-			t.Fatal("the kernels have changed: run go generate ./cuda")
+// eachPTX visits every module of every kind of card.
+func eachPTX(t *testing.T, visit func(ptx string, module gpu.Module, level gpu.Level)) {
+	for core, level := range map[string]gpu.Level{portablePTX: gpu.Portable, tensorPTX: gpu.TensorCores, overlappingPTX: gpu.TensorCores, warpGroupPTX: gpu.WarpGroups} {
+		for _, module := range gpu.Modules() {
+			ptx, err := images(core, level == gpu.WarpGroups)(module)
+			testkit.Must(t, err)
+			visit(string(ptx), module, level)
 		}
 	}
 }
 
+func TestPTXWasMadeFromThisSource(t *testing.T) {
+	eachPTX(t, func(ptx string, module gpu.Module, _ gpu.Level) {
+		if !strings.Contains(ptx, module.Digest()) {
+			t.Fatal("the kernels have changed: run go generate ./cuda")
+		}
+	})
+}
+
 func TestTheTableOfKernelsAgreesWithThePTX(t *testing.T) {
 	entry := regexp.MustCompile(`\.entry (\w+)\(\s*\.param \.align \d+ \.b8 \w+\[(\d+)\]\s*\)\s*\.maxntid (\d+)`)
-	for ptx, level := range map[string]gpu.Level{portablePTX: gpu.Portable, tensorPTX: gpu.TensorCores, overlappingPTX: gpu.TensorCores, warpGroupPTX: gpu.WarpGroups} {
-		kernels := gpu.Kernels(level)
+	eachPTX(t, func(ptx string, module gpu.Module, level gpu.Level) {
+		kernels := module.Kernels(level)
 		compiled := map[string]string{}
 		for _, match := range entry.FindAllStringSubmatch(ptx, -1) {
 			compiled[match[1]] = match[2] + " bytes, " + match[3] + " threads"
@@ -101,7 +112,7 @@ func TestTheTableOfKernelsAgreesWithThePTX(t *testing.T) {
 		if count := strings.Count(ptx, ".entry "); count != len(kernels) {
 			t.Errorf("the PTX has %d kernels, and the table %d", count, len(kernels))
 		}
-	}
+	})
 }
 
 func TestStructsAreLaidOutAsInTheHeader(t *testing.T) {

@@ -35,7 +35,7 @@ func openStream(a *api, device int32, card driver.Card, ptx string, overlap bool
 	}
 	err := s.Bind()
 	if err == nil {
-		s.Stream, err = driver.Open(&a.API, card, append([]byte(ptx), 0))
+		s.Stream, err = driver.Open(&a.API, card, images(ptx, overlap))
 	}
 	if err != nil {
 		a.releaseContext(device)
@@ -47,7 +47,7 @@ func openStream(a *api, device int32, card driver.Card, ptx string, overlap bool
 func (s *stream) Bind() error { return s.api.Check("binding the context", s.api.setContext(s.context)) }
 
 func (s *stream) Prepare(launch gpu.Launch) (func() error, error) {
-	function, err := s.Function(launch.Kernel)
+	function, err := s.Function(launch.Module, launch.Kernel)
 	if err != nil {
 		return nil, err
 	}

@@ -17,13 +17,13 @@ type stream struct {
 	device int32
 }
 
-func openStream(a *api, device int32, card driver.Card, codeObject []byte) (gpu.Driver, error) {
+func openStream(a *api, device int32, card driver.Card, images driver.Images) (gpu.Driver, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	s := &stream{api: a, device: device}
 	err := s.Bind()
 	if err == nil {
-		s.Stream, err = driver.Open(&a.API, card, codeObject)
+		s.Stream, err = driver.Open(&a.API, card, images)
 	}
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (s *stream) Bind() error { return s.api.Check("selecting the GPU", s.api.se
 
 // Prepare ignores [gpu.Launch.Overlap]: on HIP the kernels do not wait for each other, so the stream must.
 func (s *stream) Prepare(launch gpu.Launch) (func() error, error) {
-	function, err := s.Function(launch.Kernel)
+	function, err := s.Function(launch.Module, launch.Kernel)
 	if err != nil {
 		return nil, err
 	}

@@ -53,14 +53,12 @@ func Open(index int) (devices.Device, error) {
 		return nil, fmt.Errorf("%s cannot be used: %w", name, err)
 	}
 	card := driver.Card{Wave: int(p.wave), Limits: gpu.Limits{Registers: int(p.blockRegisters), Shared: int(p.blockShared)}}
-	compiled := sync.OnceValues(func() ([]byte, error) { return compiler.Cached(gpu.Source()) })
-	return gpu.NewDevice(info, gpu.Portable, func() (gpu.Driver, error) {
-		codeObject, err := compiled()
-		if err != nil {
-			return nil, err
-		}
-		return openStream(a, device, card, codeObject)
-	}), nil
+	compiled := map[gpu.Module]func() ([]byte, error){}
+	for _, module := range gpu.Modules() {
+		compiled[module] = sync.OnceValues(func() ([]byte, error) { return compiler.Cached(module.Source()) })
+	}
+	images := func(module gpu.Module) ([]byte, error) { return compiled[module]() }
+	return gpu.NewDevice(info, gpu.Portable, func() (gpu.Driver, error) { return openStream(a, device, card, images) }), nil
 }
 
 func versionName(version int32) string {

@@ -16,7 +16,8 @@ import (
 func TestLaunches(t *testing.T) {
 	launchtest.Run(t, launchtest.Backend{Open: func(_ *testing.T, card *fakedriver.GPU) devices.Device {
 		info := devices.Info{Name: devices.Name{Kind: "hip"}, Memory: fakedriver.Memory}
-		return gpu.NewDevice(info, gpu.Portable, func() (gpu.Driver, error) { return openStream(fakeAPI(card), 0, driver.Card{Wave: 64}, []byte{0}) })
+		images := func(gpu.Module) ([]byte, error) { return []byte{0}, nil }
+		return gpu.NewDevice(info, gpu.Portable, func() (gpu.Driver, error) { return openStream(fakeAPI(card), 0, driver.Card{Wave: 64}, images) })
 	}})
 }
 

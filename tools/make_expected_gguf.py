@@ -85,7 +85,9 @@ class Tiny:
                 self.delta_net(at)
             else:
                 self.attention(at)
-            self.floats(at + ("post_attention_norm" if self.hybrid else "ffn_norm") + ".weight", self.hidden, deviation=0.3)
+            self.floats(
+                at + ("post_attention_norm" if self.hybrid else "ffn_norm") + ".weight", self.hidden, deviation=0.3
+            )
             self.feed_forward(at)
 
     def matrix(self, name: str, *shape: int, like: str = "") -> None:
@@ -98,7 +100,11 @@ class Tiny:
         self.tensors[name] = "F32", (mean + deviation * rng.standard_normal(shape)).astype(np.float32)
 
     def attention(self, at: str) -> None:
-        rows = {"attn_q": HEADS * HEAD * (2 if self.hybrid else 1), "attn_k": KV_HEADS * HEAD, "attn_v": KV_HEADS * HEAD}
+        rows = {
+            "attn_q": HEADS * HEAD * (2 if self.hybrid else 1),
+            "attn_k": KV_HEADS * HEAD,
+            "attn_v": KV_HEADS * HEAD,
+        }
         for name, count in rows.items():
             self.matrix(at + name, count, self.hidden, like="" if name == "attn_q" else at + "attn_q")
             if self.arch == "qwen2":
@@ -136,7 +142,10 @@ class Tiny:
             names = [f"blk.{layer}.{part}{suffix}" for part in FUSIONS[whole]]
             if all(name in self.tensors for name in names):
                 kinds, parts = zip(*(self.tensors.pop(name) for name in names), strict=True)
-                self.tensors[f"blk.{layer}.{whole}{suffix}"] = kinds[0], np.concatenate(parts, axis=int("exps" in whole))
+                self.tensors[f"blk.{layer}.{whole}{suffix}"] = (
+                    kinds[0],
+                    np.concatenate(parts, axis=int("exps" in whole)),
+                )
 
     def write(self, path: Path, predictors: int = 0, **splitting: Any) -> None:
         out = gguf.GGUFWriter(path, self.arch, **splitting)

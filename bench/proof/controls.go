@@ -33,6 +33,8 @@ type Trial struct {
 	// Prompts, if set, are all that is run, for MaxTokens tokens: the battery is left out.
 	Prompts   []records.Prompt
 	MaxTokens int
+	// Recurrent asks for a model that has recurrent state.
+	Recurrent bool
 }
 
 // A Rig runs trials on one device.
@@ -54,12 +56,9 @@ func RunControls(ctx context.Context, rig Rig, names []string) ([]Control, error
 			return nil, problem.BadInput("there is no control %q: did you mean %s?", name, problem.Nearest(name, ControlNames()))
 		}
 	}
-	sound, err := rig(ctx, Trial{})
+	sound, err := runSound(ctx, rig, Trial{})
 	if err != nil {
 		return nil, err
-	}
-	if sound.Status() != records.Clean {
-		return nil, fmt.Errorf("%w: %s", ErrFalseAlarm, firstFailure(sound))
 	}
 	var controls []Control
 	for _, name := range names {
@@ -74,6 +73,15 @@ func RunControls(ctx context.Context, rig Rig, names []string) ([]Control, error
 		controls = append(controls, control)
 	}
 	return controls, nil
+}
+
+// runSound runs a trial with nothing planted, which must pass.
+func runSound(ctx context.Context, rig Rig, trial Trial) (*records.Entry, error) {
+	entry, err := rig(ctx, trial)
+	if err == nil && entry.Status() != records.Clean {
+		return nil, fmt.Errorf("%w: %s", ErrFalseAlarm, firstFailure(entry))
+	}
+	return entry, err
 }
 
 func runControl(ctx context.Context, rig Rig, fault faults.Fault, sound *records.Campaign) (Control, error) {
@@ -93,6 +101,14 @@ func runControl(ctx context.Context, rig Rig, fault faults.Fault, sound *records
 		}
 		trial.RoundHead, trial.Prompts, trial.MaxTokens = true, []records.Prompt{prompt}, 4*faults.LateStep
 	}
+	if slices.Contains(faults.OfRecurrence(), fault) {
+		trial.Recurrent, trial.Prompts, trial.MaxTokens = true, []records.Prompt{{IDs: []int32{1, 2, 3}}, {IDs: []int32{4, 5}}}, 8
+		unplanted := trial
+		unplanted.Fault = ""
+		if _, err := runSound(ctx, rig, unplanted); err != nil {
+			return Control{}, err
+		}
+	}
 	entry, err := rig(ctx, trial)
 	if err != nil {
 		return Control{}, err
@@ -109,12 +125,9 @@ func findEarlyTie(ctx context.Context, rig Rig) (records.Prompt, error) {
 	for i := range int32(candidates) {
 		search.Prompts = append(search.Prompts, records.Prompt{IDs: []int32{i, i / 2, i / 3}})
 	}
-	entry, err := rig(ctx, search)
+	entry, err := runSound(ctx, rig, search)
 	if err != nil {
 		return records.Prompt{}, err
-	}
-	if entry.Status() != records.Clean {
-		return records.Prompt{}, fmt.Errorf("%w: %s", ErrFalseAlarm, firstFailure(entry))
 	}
 	tie := entry.Verdict.Comparisons[0].Difference
 	if tie == nil {

@@ -125,6 +125,7 @@ func wantControlsCaught(t *testing.T, device string) {
 		"frozen-position": "layers.0.attention", "stale-token": "embedding", "leftover-state": "tokens: nondeterministic",
 		"wrong-cold-step": "at step 1 ", "past-block-edge": "of edges", "bad-process": "of processes", "silent-fallback": "replays:",
 		"leak": "memory:", "nan-logits": "tokens: degenerate", "fault-after-tie": "behind the exact-tie", "hidden-wait": "host_free:",
+		"warm-up-state": "tokens:", "uncleared-state": "tokens:",
 	}
 	controls := decode[[]struct {
 		Control string `json:"control"`

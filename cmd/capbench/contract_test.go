@@ -52,7 +52,7 @@ func TestContractForATargetNeedsNoCard(t *testing.T) {
 		"gfx942, compiled by hiprtc", "attend", "gfx942: passed; the record matches")
 
 	c := decode[targetContract](t, capbench(t, "contract", "--target", "gfx1102", "--json").exits(t, 0))
-	if r := c.Targets[0]; !c.OK || r.Record != rocm.RecordNone || len(r.Kernels) != len(gpu.Kernels(gpu.Portable)) {
+	if r := c.Targets[0]; !c.OK || r.Record != rocm.RecordNone || len(r.Kernels) != len(gpu.Core.Kernels(gpu.Portable)) {
 		t.Errorf("got %+v, want every kernel and no record", c)
 	}
 	testkit.WantText(t, capbench(t, "contract", "--target", "gfx1159").exits(t, problem.ExitRefused).stderr, `"gfx1159"`)

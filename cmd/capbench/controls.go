@@ -50,7 +50,10 @@ func (a *app) controlsCommand() *cobra.Command {
 }
 
 // controlModel is small, since the faults do not depend on size, and seeded, so that every token depends on all before.
-const controlModel = "seeded:tiny"
+const (
+	controlModel   = "seeded:tiny"
+	recurrentModel = "seeded:tiny-hybrid"
+)
 
 // rig runs trials as real comparisons, each in a record of its own that is then thrown away.
 func (a *app) rig(base campaign.Campaign) proof.Rig {
@@ -64,6 +67,9 @@ func (a *app) rig(base campaign.Campaign) proof.Rig {
 			c.MeanKL, c.MaxKL = new(100.0), new(100.0) // only the rule for ties is to see what hides behind one
 		}
 		c.Model, c.Arms = controlModel, []bench.Arm{{Name: string(capture.Default)}, captured}
+		if trial.Recurrent {
+			c.Model = recurrentModel
+		}
 		if trial.Prompts != nil {
 			c.Prompts, c.MaxTokens = trial.Prompts, &trial.MaxTokens
 		}

@@ -3,6 +3,7 @@ package forward
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 
@@ -29,17 +30,8 @@ func (d *Device) Check(model *models.Model, options devices.Options) error {
 	if options.Positions < 1 {
 		return problem.BadInput("a session needs at least one position, not %d", options.Positions)
 	}
-	if c.HeadSize > d.Traits.MaxHeadSize {
-		return problem.Refused("%s: head_dim %d is over the limit of %d on %s: use --device cpu", model.Name, c.HeadSize, d.Traits.MaxHeadSize, d.About.Name)
-	}
-	for _, size := range []struct {
-		key   string
-		value int
-	}{{"hidden_size", c.Hidden}, {"intermediate_size", c.MLP}, {"head_dim", c.HeadSize}} {
-		if size.value%d.Traits.Multiple != 0 {
-			return problem.Refused("%s: %s %d is not a multiple of %d, which %s needs: use --device cpu",
-				model.Name, size.key, size.value, d.Traits.Multiple, d.About.Name)
-		}
+	if why := d.cannotTake(c); why != "" {
+		return problem.Refused("%s: %s: use --device cpu", model.Name, why)
 	}
 	n := newNetwork(model, options, d.Traits, alone)
 	if lacking := d.lacks(&n); lacking != "" {
@@ -51,6 +43,29 @@ func (d *Device) Check(model *models.Model, options devices.Options) error {
 			model.Name, d.About.Name, gigabytes(d.About.Memory), gigabytes(weights), gigabytes(working), options.Positions)
 	}
 	return nil
+}
+
+// cannotTake says which of a model's sizes the kernels cannot take, or returns "".
+func (d *Device) cannotTake(c models.Config) string {
+	const unlimited = math.MaxInt
+	multiple, recur, most := d.Traits.Multiple, c.DeltaNet, d.Traits.MaxRecur
+	for _, size := range []struct {
+		key                   string
+		value, most, multiple int
+	}{
+		{"head_dim", c.HeadSize, d.Traits.MaxHeadSize, multiple}, {"hidden_size", c.Hidden, unlimited, multiple},
+		{"intermediate_size", c.MLP, unlimited, multiple}, {"shared_expert_intermediate_size", c.SharedMLP, unlimited, multiple},
+		{"linear_key_head_dim", recur.KeySize, most.KeySize, multiple}, {"linear_value_head_dim", recur.ValueSize, most.ValueSize, multiple},
+		{"linear_conv_kernel_dim", recur.Taps, most.Taps, 1},
+	} {
+		if size.value > size.most {
+			return fmt.Sprintf("%s %d is over the limit of %d on %s", size.key, size.value, size.most, d.About.Name)
+		}
+		if size.value%size.multiple != 0 {
+			return fmt.Sprintf("%s %d is not a multiple of %d, which %s needs", size.key, size.value, size.multiple, d.About.Name)
+		}
+	}
+	return ""
 }
 
 // lacks names a weight type or an operation that the network needs and the device has no kernel for, or returns "".

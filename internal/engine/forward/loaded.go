@@ -14,6 +14,8 @@ type loaded struct {
 	network
 	machine  *countingMachine
 	prefills map[int]prefill // by the number of tokens
+
+	keepsState bool
 }
 
 // A prefill has two parts: layers for every piece of a prompt, then finish after the last.

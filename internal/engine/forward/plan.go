@@ -2,6 +2,7 @@ package forward
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/engine/op"
@@ -19,17 +20,26 @@ type network struct {
 
 // newNetwork lays a model out. Operations can be planned on it at once, and run once it has its memory.
 func newNetwork(model *models.Model, options devices.Options, traits op.Traits, slots int) network {
-	n := network{
-		buffers: newBuffers(model.Config, options, traits, slots), config: model.Config, weights: model.Weights,
-		placed: map[*models.Tensor]op.Matrix{}, positions: options.Positions,
-	}
+	n := network{config: model.Config, weights: model.Weights, placed: map[*models.Tensor]op.Matrix{}, positions: options.Positions}
+	quantised := false
 	for _, tensor := range model.Weights.All() {
 		n.placed[tensor] = op.MatrixOf(tensor, op.Span{Block: op.Unplaced, Size: tensor.Bytes()})
+		quantised = quantised || tensor.Type.Quantised()
 	}
-	widest := n.piece(n.batch)
-	widest.rows.Apart = true // so that the head has every row too
-	n.add(&n.lent, int(traits.Scratch(append(widest.ops, widest.head()))), 1)
+	// Weights are quantised to save memory, so a prompt is read in pieces that take at most a seventh as much again.
+	const leastBatch, share = 256, 7
+	n.layOut(options, traits, slots)
+	for quantised && n.batch > max(leastBatch, n.bucket) && n.size-n.stateSize() > model.Weights.Bytes()/share {
+		traits.MaxBatch = max(1<<(bits.Len(uint(n.batch-1))-1), leastBatch)
+		n.layOut(options, traits, slots)
+	}
 	return n
+}
+
+func (n *network) layOut(options devices.Options, traits op.Traits, slots int) {
+	n.buffers = newBuffers(n.config, options, traits, slots)
+	step := plan{network: n, count: n.bucket, rows: op.Rows{Apart: true}}
+	n.add(&n.lent, int(traits.Scratch(append(n.piece(n.batch).ops, step.head()))), 1)
 }
 
 // A plan is the operations that take a batch of tokens through the layers.

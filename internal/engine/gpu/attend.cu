@@ -10,7 +10,7 @@
 
 struct AttendArgs {
   const float* qkv;
-  const u16 *query_norm, *key_norm;
+  const void *query_norm, *key_norm;
   const float* rotary;
   uint4 *keys, *values;  // half precision
   const int *position, *slots;  // see op.Rows
@@ -22,7 +22,12 @@ struct AttendArgs {
   int heads, kv_heads, head_size, positions;
   int lane_shift;  // a group of 1 << lane_shift lanes takes one position, a chunk each
   int rows, apart;
+  int rotated, pairs, query_stride, float_norms;  // see op.Attend
 };
+
+// vector_at returns where a token's row of qkv has one of its query, key and value heads, which are numbered in that order.
+DEVICE int vector_at(const AttendArgs& a, int head) { return head * a.head_size + lesser(head, a.heads) * (a.query_stride - a.head_size); }
+DEVICE int qkv_width(const AttendArgs& a) { return vector_at(a, a.heads + 2 * a.kv_heads); }
 
 // Softmax is a weighted mean in progress. `sum` and `weight` are relative to e^highest.
 struct Softmax {
@@ -36,22 +41,26 @@ struct Softmax {
 
 // rotate normalises and rotates one head with one warp, and calls store(dimension, value).
 template <class Store>
-DEVICE void rotate(const float* x, const u16* norm, const float* angles, int head_size, float eps, Store store) {
-  const int turns = MAX_HEAD / 2 / WARP, half = head_size / 2;
+DEVICE void rotate(const AttendArgs& a, const float* x, const void* norm, const float* angles, Store store) {
+  const int turns = MAX_HEAD / 2 / WARP, half = a.rotated / 2;
+  // A lane takes two values at a time: those that rotate together, and after all of those, two that stay as they are.
+  auto place = [&](int pair, int second) { return pair < half ? pair + second * half : 2 * pair + second; };
+  auto gain = [&](int i) { return !norm ? 1 : a.float_norms ? ((const float*)norm)[i] : from_bf16(((const u16*)norm)[i]); };
   float first[turns] = {}, second[turns] = {}, squares = 0;
   UNROLL for (int t = 0; t < turns; t++) {
     const int i = t * WARP + threadIdx.x % WARP;
-    if (i >= half) continue;
-    float a = x[i], b = x[half + i];
-    squares += a * a + b * b;
-    if (norm) a *= from_bf16(norm[i]), b *= from_bf16(norm[half + i]);
-    first[t] = a * angles[i] - b * angles[half + i];
-    second[t] = b * angles[i] + a * angles[half + i];
+    if (i >= a.head_size / 2) continue;
+    float p = x[a.pairs ? 2 * i : place(i, 0)], q = x[a.pairs ? 2 * i + 1 : place(i, 1)];
+    squares += p * p + q * q;
+    p *= gain(place(i, 0)), q *= gain(place(i, 1));
+    const float cos = i < half ? angles[i] : 1, sin = i < half ? angles[half + i] : 0;
+    first[t] = p * cos - q * sin;
+    second[t] = q * cos + p * sin;
   }
-  const float scale = norm ? rsqrtf(lane_sum(squares, WARP) / head_size + eps) : 1;
+  const float scale = norm ? rsqrtf(lane_sum(squares, WARP) / a.head_size + a.eps) : 1;
   UNROLL for (int t = 0; t < turns; t++) {
     const int i = t * WARP + threadIdx.x % WARP;
-    if (i < half) store(i, first[t] * scale), store(half + i, second[t] * scale);
+    if (i < a.head_size / 2) store(place(i, 0), first[t] * scale), store(place(i, 1), second[t] * scale);
   }
 }
 
@@ -64,15 +73,15 @@ struct __attribute__((aligned(16))) NewToken {
 DEVICE void prepare(const AttendArgs& a, int kv_head, const float* angles, NewToken& token) {
   const int warp = threadIdx.x / WARP;
   if (warp < 2) {
-    const float* x = a.qkv + (warp ? a.heads + kv_head : blockIdx.x) * a.head_size;
+    const float* x = a.qkv + vector_at(a, warp ? a.heads + kv_head : blockIdx.x);
     const float scale = rsqrtf((float)a.head_size);
-    rotate(x, warp ? a.key_norm : a.query_norm, angles, a.head_size, a.eps, [&](int i, float value) {
+    rotate(a, x, warp ? a.key_norm : a.query_norm, angles, [&](int i, float value) {
       if (warp) token.key[i] = to_half(value);
       else token.query[i] = value * scale;
     });
   } else {
     for (int i = threadIdx.x - 2 * WARP; i < a.head_size; i += ATTEND_BLOCK - 2 * WARP) {
-      token.value[i] = to_half(a.qkv[(a.heads + a.kv_heads + kv_head) * a.head_size + i]);
+      token.value[i] = to_half(a.qkv[vector_at(a, a.heads + a.kv_heads + kv_head) + i]);
     }
   }
   __syncthreads();
@@ -135,7 +144,7 @@ DEVICE void attend_at(const AttendArgs& a, int position, bool stores) {
   const int heads_sharing = a.heads / a.kv_heads, kv_head = blockIdx.x / heads_sharing;
   uint4* keys = a.keys + (u64)kv_head * a.positions * chunks;
   uint4* values = a.values + (u64)kv_head * a.positions * chunks;
-  const float* angles = a.rotary + (u64)position * a.head_size;
+  const float* angles = a.rotary + (u64)position * a.rotated;
 
   uint4 key[IN_FLIGHT], value[IN_FLIGHT];
   auto fetch = [&](uint4 (&to)[IN_FLIGHT], const uint4* cache, int base) {
@@ -149,8 +158,8 @@ DEVICE void attend_at(const AttendArgs& a, int position, bool stores) {
   const int later = first + IN_FLIGHT * groups, later_bytes = (lesser(end, first + MIN_SPAN) - later) * a.head_size * 2;
   prefetch_bytes(keys + later * chunks, later_bytes);
   prefetch_bytes(values + later * chunks, later_bytes);
-  prefetch_bytes(angles, a.head_size * 4);
-  if (a.query_norm) prefetch_bytes(a.query_norm, a.head_size * 2), prefetch_bytes(a.key_norm, a.head_size * 2);
+  prefetch_bytes(angles, a.rotated * 4);
+  if (a.query_norm) prefetch_bytes(a.query_norm, a.head_size * 2 << a.float_norms), prefetch_bytes(a.key_norm, a.head_size * 2 << a.float_norms);
 
   await_previous();
   prepare(a, kv_head, angles, token);
@@ -216,7 +225,7 @@ KERNEL(ATTEND_BLOCK, 3) attend_rows(AttendArgs a) {
   const int row = blockIdx.z, at = a.apart ? row : 0, slot = a.slots ? ((const volatile int*)a.slots)[at] : 0;
   const int position = ((const volatile int*)a.position)[at] + row - at;
   const u64 queries = (u64)row * a.heads;
-  a.qkv += (u64)row * (a.heads + 2 * a.kv_heads) * a.head_size, a.out += queries * a.head_size;
+  a.qkv += (u64)row * qkv_width(a), a.out += queries * a.head_size;
   if (a.rounded) a.rounded += queries * a.head_size;
   a.arrived += at * a.heads * SPAN_WORDS(a.head_size), a.spans += at * a.heads * SPAN_WORDS(a.head_size);
   if (slot < 0) {

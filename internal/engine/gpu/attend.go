@@ -1,12 +1,16 @@
 package gpu
 
-import "github.com/capbench/capbench/internal/engine/op"
+import (
+	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
+)
 
 type attendArgs struct {
 	qkv, queryNorm, keyNorm, rotary, keys, values, position, slots, spans, arrived, out, rounded Address
 
 	eps                                                         float32
 	heads, kvHeads, headSize, positions, laneShift, rows, apart int32
+	rotated, pairs, queryStride, floatNorms                     int32
 }
 
 var (
@@ -26,6 +30,7 @@ func (m *machine) attend(o op.Attend) ([]Launch, error) {
 		spans: arrived + Address(o.Heads*op.Word), arrived: arrived, out: m.address(o.Out), eps: o.Eps,
 		heads: int32(o.Heads), kvHeads: int32(o.KVHeads), headSize: int32(o.HeadSize), positions: int32(o.Positions),
 		laneShift: log2(o.HeadSize / chunk), slots: m.address(o.Rows.Slots), rows: int32(o.Batch), apart: flag(o.Rows.Apart),
+		rotated: int32(o.HeadSize - o.Unrotated), pairs: flag(o.Pairs), queryStride: int32(o.QueryStride()), floatNorms: flag(o.QueryNorm.Type == quant.F32),
 		rounded: m.alsoRounded(o.Out, o.Heads*o.HeadSize, o.Batch),
 	}
 	if o.Batch > 1 && !o.Rows.Apart {

@@ -13,12 +13,11 @@ KERNEL(BLOCK, 1) fill_cache(PromptArgs prompt) {
   enter_slot(a, a.slots ? *a.slots : 0);
   const int head = blockIdx.y * (BLOCK / WARP) + threadIdx.x / WARP, position = *a.position + blockIdx.x;
   if (head >= a.heads + a.kv_heads) return;
-  const float* x = a.qkv + ((u64)blockIdx.x * (a.heads + 2 * a.kv_heads) + head) * a.head_size;
+  const float* x = a.qkv + ((u64)blockIdx.x * qkv_width(a) + vector_at(a, head));
   const bool is_query = head < a.heads;
   const u64 at = (is_query ? (u64)blockIdx.x * a.heads + head : (u64)(head - a.heads) * a.positions + position) * a.head_size;
   u16* to = (is_query ? prompt.queries : (u16*)a.keys) + at;
-  rotate(x, is_query ? a.query_norm : a.key_norm, a.rotary + (u64)position * a.head_size, a.head_size, a.eps,
-         [&](int i, float value) { to[i] = to_half(value); });
+  rotate(a, x, is_query ? a.query_norm : a.key_norm, a.rotary + (u64)position * a.rotated, [&](int i, float value) { to[i] = to_half(value); });
   if (is_query) return;
   for (int i = threadIdx.x % WARP; i < a.head_size; i += WARP) ((u16*)a.values)[at + i] = to_half(x[a.kv_heads * a.head_size + i]);
 }

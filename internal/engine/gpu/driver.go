@@ -6,12 +6,13 @@ import (
 	"github.com/capbench/capbench/internal/engine/forward"
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/engine/quant"
+	"github.com/capbench/capbench/models"
 )
 
 // An Address is a place in device memory.
 type Address = uint64
 
-// A Driver is one stream on one GPU, with [Source] loaded. Work runs in the order that it is queued.
+// A Driver is one stream on one GPU, which loads each [Module] when it is first needed. Work runs in the order that it is queued.
 type Driver interface {
 	// Bind makes the GPU current on the calling thread. Every other call comes after it, on that same thread.
 	Bind() error
@@ -46,6 +47,7 @@ type Executable interface {
 // A Launch is one call of a kernel.
 type Launch struct {
 	Kernel              string
+	Module              Module
 	GridX, GridY, GridZ int
 	Threads             int
 	Shared              int    // bytes, besides those that the kernel declares
@@ -65,7 +67,8 @@ func NewDevice(info devices.Info, level Level, open func() (Driver, error)) devi
 	return &forward.Device{
 		About: info,
 		Traits: op.Traits{
-			Ops: supportedOps(), Types: []quant.Type{quant.BF16},
+			Ops: supportedOps(), Types: quant.All(), Planes: true, TypedShare: typedShare,
+			MaxRecur: models.DeltaNet{KeySize: maxRecurHead, ValueSize: maxRecurHead, Taps: maxTaps},
 			MaxBatch: batch, RoundsBatches: true, Scratch: scratchSize,
 			CacheElement: 2, CandidateRows: block / warp * teamRows, Multiple: chunk,
 			MaxHeadSize: maxHeadSize, SweepBytes: 2 << 30, AttentionScratch: attentionScratch,

@@ -1,10 +1,5 @@
 // op.Gate for one token.
 
-struct Choice {
-  int expert;
-  float weight;
-};
-
 struct GateArgs {
   Input in;
   const uint4 *gates, *ups;

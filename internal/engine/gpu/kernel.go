@@ -7,12 +7,13 @@ import (
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-// A Kernel is one entry point of [Source], as it is launched.
+// A Kernel is one entry point of a [Module], as it is launched.
 type Kernel struct {
 	Name     string
 	Threads  int // in its largest block
 	ArgBytes int
 	Needs    Level
+	Module   Module
 }
 
 // A Level is how much of the kernels' source a GPU can run. Each includes those before it.
@@ -31,11 +32,12 @@ type entry[Args any] struct {
 	threads int
 	shared  int // bytes, besides those that the kernel declares
 	needs   Level
+	module  Module
 }
 
 func (e entry[Args]) kernel() Kernel {
 	var args Args
-	return Kernel{e.name, e.threads, int(unsafe.Sizeof(args)), e.needs}
+	return Kernel{e.name, e.threads, int(unsafe.Sizeof(args)), e.needs, e.module}
 }
 
 func (e entry[Args]) launch(gridX, gridY int, args Args) []Launch {
@@ -43,7 +45,7 @@ func (e entry[Args]) launch(gridX, gridY int, args Args) []Launch {
 }
 
 func (e entry[Args]) launch3(gridX, gridY, gridZ int, args Args) []Launch {
-	return []Launch{{Kernel: e.name, GridX: gridX, GridY: gridY, GridZ: gridZ, Threads: e.threads, Shared: e.shared, Args: mapped.Value(&args)}}
+	return []Launch{{Kernel: e.name, Module: e.module, GridX: gridX, GridY: gridY, GridZ: gridZ, Threads: e.threads, Shared: e.shared, Args: mapped.Value(&args)}}
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

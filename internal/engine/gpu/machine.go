@@ -69,6 +69,9 @@ func (m *machine) Load(tensors []*models.Tensor) ([]op.Span, error) {
 		return nil, err
 	}
 	return spans, m.onThread(func() error {
+		if slices.ContainsFunc(tensors, func(t *models.Tensor) bool { return t.Type.Quantised() }) {
+			return m.uploadPlanes(spans, tensors)
+		}
 		for i, tensor := range tensors {
 			if err := m.fill(spans[i], tensor); err != nil {
 				return err

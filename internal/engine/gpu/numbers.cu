@@ -11,6 +11,18 @@ DEVICE unsigned to_bf16(float value) {
   return value != value ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+DEVICE unsigned pack_bf16(float first, float second) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+#else
+  return to_bf16(first) | to_bf16(second) << 16;
+#endif
+}
+
+DEVICE float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
+
 DEVICE void widen_bf16(uint4 chunk, float (&out)[CHUNK]) {
   const unsigned pairs[] = {chunk.x, chunk.y, chunk.z, chunk.w};
   UNROLL for (int i = 0; i < CHUNK / 2; i++) {
@@ -57,6 +69,12 @@ DEVICE u64 warp_max(u64 value) {
   }
   return value;
 }
+
+// Choice is op.Choice.
+struct Choice {
+  int expert;
+  float weight;
+};
 
 // candidate is kernel.Candidate: the greatest has the highest logit and, among equals, the lowest id.
 #define NON_FINITE_RANK 0xffffffffu

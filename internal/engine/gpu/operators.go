@@ -24,6 +24,7 @@ func operators() []operator {
 		projectOperator(), gateOperator(), mixOperator(), headOperator(), attendOperator(),
 		embedOperator(), routeOperator(), pickOperator(), copyOperator(), seedOperator(), sweepOperator(),
 		gatherOperator(), settleOperator(), productOperator(), attendPromptOperator(),
+		prepareOperator(), biasOperator(), recurOperator(),
 	}
 }
 
@@ -36,9 +37,13 @@ func newOperator[O op.Op](file string, launches func(*machine, O) ([]Launch, err
 
 func (m *machine) launchesFor(o op.Op) ([]Launch, error) {
 	for _, candidate := range operators() {
-		if candidate.op == reflect.TypeOf(o) {
-			return candidate.launches(m, o)
+		if candidate.op != reflect.TypeOf(o) {
+			continue
 		}
+		if p, isProduct := productOf(o); isProduct {
+			return m.launchesForProduct(o, p, candidate.launches)
+		}
+		return candidate.launches(m, o)
 	}
 	return nil, fmt.Errorf("the GPU has no kernel for %T", o)
 }
@@ -55,6 +60,13 @@ func supportedOps() (ops []op.Op) {
 
 // Kernels lists the kernels that a GPU of the given level has. Launch checks and the record of resources follow this list.
 func Kernels(level Level) (kernels []Kernel) {
+	for _, module := range Modules() {
+		kernels = append(kernels, module.Kernels(level)...)
+	}
+	return kernels
+}
+
+func coreKernels(level Level) (kernels []Kernel) {
 	for _, o := range operators() {
 		kernels = append(kernels, o.kernels...)
 	}

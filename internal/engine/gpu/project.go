@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"github.com/capbench/capbench/internal/engine/op"
-	"github.com/capbench/capbench/internal/problem"
 )
 
 type projectArgs struct {
@@ -21,16 +20,9 @@ func projectOperator() operator {
 	return newOperator("project", (*machine).project, projectNormed.kernel(), projectResidual.kernel())
 }
 
+// project gets no more matrices than its arguments hold: see [product.hasPlainWeights].
 func (m *machine) project(o op.Project) ([]Launch, error) {
 	args, rows := projectArgs{out: m.address(o.Out)}, 0
-	if len(o.Weights) > len(args.matrices) {
-		return nil, problem.Refused("the GPU projects by at most %d matrices at once, not %d", len(args.matrices), len(o.Weights))
-	}
-	for _, matrix := range o.Weights[:len(o.Weights)-1] {
-		if matrix.Rows%teamRows != 0 {
-			return nil, problem.Refused("the GPU projects by several matrices only if all but the last have a multiple of %d rows, not %d", teamRows, matrix.Rows)
-		}
-	}
 	for i := range args.matrices {
 		if i > 0 {
 			args.starts[i-1] = int32(rows)

@@ -4,6 +4,7 @@ struct RouteArgs {
   const float* logits;
   Choice* choices;
   int experts, active, normalize;
+  int stride;  // from one token's logits to the next's
 };
 
 // route gives each token a block and each expert a thread, which finds its place by counting the experts that beat it.
@@ -13,7 +14,7 @@ KERNEL(MAX_EXPERTS, 1) route(RouteArgs a) {
   release_next();
   await_previous();
   const int expert = threadIdx.x;  // the block has exactly one thread for each
-  const float logit = a.logits[blockIdx.x * a.experts + expert];
+  const float logit = a.logits[blockIdx.x * a.stride + expert];
   const u64 mine = ranks[expert] = candidate(logit, expert);
   __syncthreads();
   int place = 0;

@@ -7,16 +7,18 @@ import (
 	"github.com/capbench/capbench/internal/engine/op"
 )
 
-// scratch is the memory through which the kernels of a batch hand things on.
+// scratch is the memory through which the kernels hand things on.
 type scratch struct {
-	normed, plain op.Span // inputs as BF16, with a norm and without
-	queries       op.Span // of a prompt, as halves
-	members       op.Span // of each expert
-	parts         op.Span // of sums
+	normed, plain      op.Span // inputs as BF16, with a norm and without
+	queries            op.Span // of a prompt, as halves
+	members            op.Span // of each expert
+	parts              op.Span // of sums
+	prepared, integers op.Span // the input of a typed product, in both its forms
+	widened            op.Span // matrices as BF16
 }
 
 func (s *scratch) spans() []*op.Span {
-	return []*op.Span{&s.normed, &s.plain, &s.queries, &s.members, &s.parts}
+	return []*op.Span{&s.normed, &s.plain, &s.queries, &s.members, &s.parts, &s.prepared, &s.integers, &s.widened}
 }
 
 // scratchFor returns sizes that are enough for ops, and for the same with fewer tokens.
@@ -25,6 +27,12 @@ func scratchFor(ops []op.Op) (s scratch) {
 	for _, o := range ops {
 		if o, attends := o.(op.Attend); attends && o.Batch > 1 {
 			need(&s.queries, o.Batch*o.Heads*o.HeadSize*halfSize)
+		}
+		if p, isProduct := productOf(o); isProduct {
+			prepared, integers, widened := p.scratch()
+			need(&s.prepared, prepared)
+			need(&s.integers, integers)
+			need(&s.widened, widened)
 		}
 		in, vectors := batchedInput(o)
 		if vectors == 0 {

@@ -23,36 +23,30 @@ type relay struct {
 	ready  op.Input // is in the scratch, rounded
 	wanted op.Input // by the next operation
 	left   op.Input // is what this operation leaves ready
+
+	prepared, leftPrepared op.Input // are to a typed product what ready and left are to a tiled one
 }
 
 // pass moves on to the first of ops.
 func (r *relay) pass(ops []op.Op) {
-	*r = relay{ready: r.left}
+	*r = relay{ready: r.left, prepared: r.leftPrepared}
 	if _, onlyChooses := ops[0].(op.Route); onlyChooses {
-		r.left = r.ready
+		r.left, r.leftPrepared = r.ready, r.prepared
 	}
 	if len(ops) > 1 {
-		r.wanted, _ = batchedInput(ops[1])
+		if next, _ := productOf(ops[1]); next.in.Batch > 1 && !next.isTyped() && !next.in.Damper.Logits.IsSet() {
+			r.wanted = next.in
+		}
 	}
 }
 
 // batchedInput returns the input of a product of several tokens, and how many vectors each token has in it.
 func batchedInput(o op.Op) (in op.Input, vectors int) {
-	vectors = 1
-	switch o := o.(type) {
-	case op.Project:
-		in = o.In
-	case op.Gate:
-		in = o.In
-	case op.Head:
-		in = o.In
-	case op.Mix:
-		in, vectors = o.In, o.Active
-	}
-	if in.Batch <= 1 {
+	p, _ := productOf(o)
+	if p.in.Batch <= 1 {
 		return op.Input{}, 0
 	}
-	return in, vectors
+	return p.in, p.vectors
 }
 
 // roundedAt returns where an input lies once it is rounded. A gate reads one with a norm while it writes one without.

@@ -29,6 +29,10 @@ const (
 
 	portableStages = 2 // of a product, where nothing is copied in the background
 
+	recurBlock   = 512
+	maxRecurHead = 128
+	maxTaps      = 4
+
 	settleBlock = 512
 	tensorBlock = 128
 	tileTokens  = 64
@@ -39,8 +43,7 @@ const (
 //go:embed *.cu
 var kernelFiles embed.FS
 
-// Source returns the kernels as one C++17 file that NVRTC and hiprtc both compile.
-func Source() string {
+func coreSource() string {
 	var source strings.Builder
 	for _, macro := range []struct {
 		name  string
@@ -50,25 +53,27 @@ func Source() string {
 		{"MIN_SPAN", minSpan}, {"MAX_HEAD", maxHeadSize}, {"MAX_EXPERTS", maxExperts}, {"PICK_BLOCK", pickBlock}, {"SWEEP_DEPTH", sweepDepth},
 		{"TENSOR_BLOCK", tensorBlock}, {"TILE_TOKENS", tileTokens}, {"TILE_KEYS", tileKeys}, {"SETTLE_BLOCK", settleBlock},
 		{"TILE_VALUES", tileValues}, {"RANK_DEPTH", rankDepth}, {"MAX_SPANS", maxSpans}, {"PORTABLE_STAGES", portableStages},
+		{"RECUR_BLOCK", recurBlock}, {"MAX_RECUR_HEAD", maxRecurHead}, {"MAX_TAPS", maxTaps},
 	} {
 		fmt.Fprintf(&source, "#define %s %d\n", macro.name, macro.value)
 	}
-	include := func(names ...string) {
-		for _, name := range names {
-			text, err := kernelFiles.ReadFile(name + ".cu")
-			if err != nil {
-				panic(err)
-			}
-			fmt.Fprintf(&source, "#line 1 \"%s.cu\"\n%s", name, text)
-		}
-	}
-	include("platform", "numbers", "tensor", "linear")
+	include(&source, "platform", "numbers", "tensor", "linear", "prepared")
 	for _, o := range operators() {
-		include(o.file)
+		include(&source, o.file)
 		source.WriteString(o.instances)
 	}
 	return source.String()
 }
 
-// SourceDigest returns the SHA-256 of [Source], by which compiled kernels are known to be fresh.
-func SourceDigest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(Source()))) }
+func include(source *strings.Builder, names ...string) {
+	for _, name := range names {
+		text, err := kernelFiles.ReadFile(name + ".cu")
+		if err != nil {
+			panic(err)
+		}
+		fmt.Fprintf(source, "#line 1 \"%s.cu\"\n%s", name, text)
+	}
+}
+
+// Digest returns the SHA-256 of [Module.Source], by which compiled kernels are known to be fresh.
+func (m Module) Digest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(m.Source()))) }

@@ -30,7 +30,6 @@ DEVICE int my_tile_row() { return threadIdx.x / WARP * 16 + my_quad(); }
 
 #if !TENSOR_CORES
 
-DEVICE unsigned pack_bf16(float first, float second) { return to_bf16(first) | to_bf16(second) << 16; }
 DEVICE void start_copy(uint4* to, const uint4* from, bool wanted) {
   const uint4 chunk = *from;
   const unsigned mask = wanted ? ~0u : 0;
@@ -41,12 +40,6 @@ template <int Unfinished>
 DEVICE void finish_copies() { __syncthreads(); }
 
 #else
-
-DEVICE unsigned pack_bf16(float first, float second) {
-  unsigned pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  return pair;
-}
 
 DEVICE unsigned pack_half(float first, float second) {
   unsigned pair;

@@ -77,6 +77,9 @@ type Traits struct {
 	MaxHeadSize   int
 	// RoundsBatches says that a product of several tokens rounds its input to BF16, after the norm.
 	RoundsBatches bool
+	// TypedShare is an exception to that: other weights than BF16 round nothing while each matrix meets at most so many
+	// tokens, on average, or in a [Head]. With more, the weights are rounded to BF16 too.
+	TypedShare int
 	// SweepBytes is a size of which the caches can hold only a small part.
 	SweepBytes int64
 

@@ -99,6 +99,14 @@ func (t Type) String() string { return formats[t].name }
 // Block returns the number of values in a block, of which a row's width must be a multiple.
 func (t Type) Block() int { return formats[t].values }
 
+// Fields returns the sizes of a block's parts, in order.
+func (t Type) Fields() []int {
+	if !t.Quantised() {
+		return []int{formats[t].bytes}
+	}
+	return slices.Clone(formats[t].fields)
+}
+
 // Quantised reports whether the type holds codes, not floating-point numbers.
 func (t Type) Quantised() bool { return t.Block() > 1 }
 

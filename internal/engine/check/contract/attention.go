@@ -7,6 +7,7 @@ import (
 
 	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
@@ -14,6 +15,8 @@ type attentionShape struct {
 	heads, kvHeads, headSize, position, batch int
 	normed                                    bool
 	rows                                      rowKind
+	unrotated                                 int
+	pairs, gated                              bool // a gated one has F32 norms
 }
 
 // A rowKind is whose tokens a batch has.
@@ -33,6 +36,9 @@ func attentionCases(traits op.Traits) []testCase {
 		{heads: 6, kvHeads: 1, headSize: 80, position: 255, normed: true}, {heads: 4, kvHeads: 4, headSize: 24, position: 256},
 		{heads: 3, kvHeads: 1, headSize: 256, position: 513, normed: true}, {heads: 32, kvHeads: 2, headSize: 128, position: 4099, normed: true},
 		{heads: 2, kvHeads: 1, headSize: 6, position: 5}, {heads: 2, kvHeads: 1, headSize: 128, position: 2047},
+		{heads: 4, kvHeads: 2, headSize: 64, position: 9, pairs: true},
+		{heads: 4, kvHeads: 2, headSize: 256, position: 70, normed: true, unrotated: 192, gated: true},
+		{heads: 2, kvHeads: 1, headSize: 24, position: 3, normed: true, unrotated: 18, gated: true},
 	}
 	var cases []testCase
 	add := func(s attentionShape, batch int, rows rowKind) {
@@ -40,6 +46,9 @@ func attentionCases(traits op.Traits) []testCase {
 		work := 2 * s.heads * s.headSize * (s.position + batch) * batch
 		if s.headSize%traits.Multiple == 0 && work <= mostBatchWork && s.slots()*s.kvHeads*s.position*s.headSize <= mostCacheValues {
 			name := fmt.Sprintf("%d/%d heads of %d, position %d, batch %d%s", s.heads, s.kvHeads, s.headSize, s.position, batch, rows)
+			if s.pairs || s.gated {
+				name += fmt.Sprintf(", %d rotated, in pairs %t, gated %t", s.headSize-s.unrotated, s.pairs, s.gated)
+			}
 			cases = append(cases, testCase{kernel: "attend", name: name, work: work, build: s.build})
 		}
 	}
@@ -83,11 +92,17 @@ func (s attentionShape) place(t *trial) (rows op.Rows, slots, positions []int32)
 }
 
 func (s attentionShape) build(t *trial) []op.Op {
-	positions, heads := s.position+s.batch+3, s.heads+2*s.kvHeads
+	positions, rotated, perQuery := s.position+s.batch+3, s.headSize-s.unrotated, 1
+	if s.gated {
+		perQuery, t.typing = 2, of(quant.F32)
+	}
+	queries := perQuery * s.heads
+	heads := queries + 2*s.kvHeads
 	rows, slotOf, positionOf := s.place(t)
 	o := op.Attend{
 		Rows: rows, Scratch: t.scratch(int64(s.slots()) * t.traits.AttentionScratch(s.heads, s.headSize)), Eps: eps,
 		Heads: s.heads, KVHeads: s.kvHeads, HeadSize: s.headSize, Positions: positions, Batch: s.batch,
+		Unrotated: s.unrotated, Pairs: s.pairs, Gated: s.gated,
 	}
 	filled := make([]int, s.slots())
 	for token, slot := range slices.Backward(slotOf) {
@@ -96,12 +111,12 @@ func (s attentionShape) build(t *trial) []op.Op {
 		}
 	}
 	qkvBuffer, qkv := t.floats(s.batch*heads*s.headSize, 1)
-	rotaryBuffer, rotary := t.floats(positions*s.headSize, 0.7) // any table will do, and a random one shows a wrong row
+	rotaryBuffer, rotary := t.floats(positions*rotated, 0.7) // any table will do, and a random one shows a wrong row
 	o.QKV, o.Rotary = qkvBuffer.Span, rotaryBuffer.Span
 	var queryNorm, keyNorm []float64
 	if s.normed {
-		o.QueryNorm, queryNorm = t.weights(1, s.headSize, 2)
-		o.KeyNorm, keyNorm = t.weights(1, s.headSize, 1)
+		o.QueryNorm, queryNorm = t.norm(s.headSize, 2)
+		o.KeyNorm, keyNorm = t.norm(s.headSize, 1)
 	}
 	var keys, values []float64
 	o.Keys, keys = t.cache("keys", s, positions, filled)
@@ -116,13 +131,13 @@ func (s attentionShape) build(t *trial) []op.Op {
 			continue
 		}
 		for head := range s.kvHeads {
-			copy(vector(keys, (firstHead+head)*positions+position), rotate(vector(qkv, token*heads+s.heads+head), keyNorm, vector(rotary, position)))
-			copy(vector(values, (firstHead+head)*positions+position), vector(qkv, token*heads+s.heads+s.kvHeads+head))
+			copy(vector(keys, (firstHead+head)*positions+position), s.rotate(vector(qkv, token*heads+queries+head), keyNorm, rotary[position*rotated:][:rotated]))
+			copy(vector(values, (firstHead+head)*positions+position), vector(qkv, token*heads+queries+s.kvHeads+head))
 		}
 		for head := range s.heads {
 			first := (firstHead + head/(s.heads/s.kvHeads)) * positions * s.headSize
 			end := first + (position+1)*s.headSize
-			want = append(want, attend(rotate(vector(qkv, token*heads+head), queryNorm, vector(rotary, position)), keys[first:end], values[first:end])...)
+			want = append(want, attend(s.rotate(vector(qkv, token*heads+perQuery*head), queryNorm, rotary[position*rotated:][:rotated]), keys[first:end], values[first:end])...)
 		}
 	}
 	o.Out = t.output("out", want, t.attentionTolerance(s))
@@ -160,11 +175,18 @@ func (t *trial) cache(name string, s attentionShape, positions int, filled []int
 	return t.buffer(data).expect(name, decode, want, t.attentionTolerance(s)), want
 }
 
-func rotate(x, norm, angles []float64) []float64 {
+func (s attentionShape) rotate(x, norm, angles []float64) []float64 {
+	if s.pairs {
+		paired := x
+		x = make([]float64, len(paired))
+		for i, value := range paired {
+			x[i/2+i%2*len(x)/2] = value
+		}
+	}
 	if norm != nil {
 		x = rmsNorm(x, norm)
 	}
-	half, out := len(x)/2, slices.Clone(x)
+	half, out := len(angles)/2, slices.Clone(x)
 	for i := range half {
 		turned := complex(x[i], x[half+i]) * complex(angles[i], angles[half+i])
 		out[i], out[half+i] = real(turned), imag(turned)

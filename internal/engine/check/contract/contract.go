@@ -15,6 +15,7 @@ import (
 	"github.com/capbench/capbench/internal/engine/forward"
 	"github.com/capbench/capbench/internal/engine/gpu"
 	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/problem"
 )
 
@@ -55,7 +56,7 @@ func Run(ctx context.Context, device devices.Device) ([]Result, error) {
 	defer machine.Close()
 
 	var results []Result
-	for i, c := range slices.Concat(linearCases(traits), attentionCases(traits), tokenCases(traits), requestCases(), plantedCases(), plantedBatches(traits)) {
+	for i, c := range slices.Concat(linearCases(traits), attentionCases(traits), tokenCases(traits), requestCases(), plantedCases(), plantedBatches(traits), typeCases(traits), recurCases(traits)) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -63,7 +64,7 @@ func Run(ctx context.Context, device devices.Device) ([]Result, error) {
 			results = append(results, Result{Kernel: c.kernel, Case: c.name, Skipped: true})
 			continue
 		}
-		t := &trial{machine: machine, traits: traits, random: rand.New(rand.NewPCG(1, uint64(i)))}
+		t := &trial{machine: machine, traits: traits, random: rand.New(rand.NewPCG(1, uint64(i))), blocks: map[quant.Type][]byte{}}
 		ops := c.build(t)
 		if c.spoil != nil {
 			ops[0] = c.spoil(t, ops[0])

@@ -7,6 +7,7 @@ import (
 
 	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
@@ -61,10 +62,12 @@ func (t *trial) input(width, batch int, normed bool) (op.Input, [][]float64) {
 	in, rows := op.Input{X: x.Span, Eps: eps, Width: width, Batch: batch}, slices.Collect(slices.Chunk(values, width))
 	if normed {
 		var norm []float64
-		in.Norm, norm = t.weights(1, width, 1)
+		in.Norm, norm = t.norm(width, 1)
 		for i := range rows {
 			rows[i] = rmsNorm(rows[i], norm)
 		}
+	} else if t.damperRun > 0 {
+		t.damp(&in, rows)
 	}
 	for i := range rows {
 		rows[i] = t.asMultiplied(rows[i], batch)
@@ -84,6 +87,10 @@ func (t *trial) asMultiplied(x []float64, batch int) []float64 {
 
 func (t *trial) productTolerance(in op.Input) float64 {
 	switch {
+	case t.widened:
+		return tieTolerance
+	case slices.ContainsFunc(t.kinds, quant.Type.Quantised):
+		return codeTolerance
 	case in.Batch == 1 || !t.traits.RoundsBatches:
 		return singleTolerance
 	case in.Norm.IsSet():
@@ -94,6 +101,9 @@ func (t *trial) productTolerance(in op.Input) float64 {
 
 // matrices returns count matrices, evenly spaced as a model's experts are.
 func (t *trial) matrices(count, rows, width int) (matrices []op.Matrix, values [][]float64) {
+	if t.kinds != nil {
+		return t.typedMatrices(t.nextKind(), count, rows, width, 1/math.Sqrt(float64(width)))
+	}
 	all, flat := t.weights(count*rows, width, 1/math.Sqrt(float64(width)))
 	size := int64(rows * all.RowBytes())
 	for i := range count {

@@ -43,25 +43,31 @@ func tokenCases(traits op.Traits) []testCase {
 
 func embed(vocabulary, width, batch int) func(*trial) []op.Op {
 	return func(t *trial) []op.Op {
-		table, values := t.weights(vocabulary, width, 1)
+		tables, all := t.matrices(1, vocabulary, width)
+		table, values, tolerance := tables[0], all[0], float64(exact)
+		if table.Type.Quantised() {
+			tolerance = singleTolerance
+		}
 		var tokens []int32
 		var want []float64
 		for i := range batch {
 			token := vocabulary - 1 - i%vocabulary
 			tokens, want = append(tokens, int32(token)), append(want, values[token*width:][:width]...)
 		}
-		return []op.Op{op.Embed{Table: table, Tokens: t.integers(tokens...).Span, Out: t.output("out", want, exact), Batch: batch}}
+		return []op.Op{op.Embed{Table: table, Tokens: t.integers(tokens...).Span, Out: t.output("out", want, tolerance), Batch: batch}}
 	}
 }
 
 func route(experts, active, batch int, normalize bool) func(*trial) []op.Op {
 	return func(t *trial) []op.Op {
-		logits := make([]float32, batch*experts)
+		extra := experts % 2
+		logits := make([]float32, batch*(experts+extra))
 		for i := range logits {
 			logits[i] = float32(t.random.IntN(2*experts)) * 4 / float32(experts) // few enough values that some tie
 		}
 		var want []float64
-		for row := range slices.Chunk(widen[float32](mapped.Bytes(logits)), experts) {
+		for row := range slices.Chunk(widen[float32](mapped.Bytes(logits)), experts+extra) {
+			row = row[:experts]
 			order, shares := t.random.Perm(experts), softmax(row)
 			slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(row[b], row[a]), a-b) })
 			var total float64
@@ -83,7 +89,7 @@ func route(experts, active, batch int, normalize bool) func(*trial) []op.Op {
 		}
 		choices := t.buffer(nans(batch*active*op.ChoiceSize)).expect("choices", decode, want, singleTolerance)
 		return []op.Op{op.Route{
-			Logits: t.buffer(mapped.Bytes(logits)).Span, Choices: choices, Experts: experts, Active: active, Batch: batch, Normalize: normalize,
+			Logits: t.buffer(mapped.Bytes(logits)).Span, Choices: choices, Experts: experts, Active: active, Batch: batch, Normalize: normalize, Extra: extra,
 		}}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
+	"github.com/capbench/capbench/internal/engine/quant"
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
@@ -34,6 +35,8 @@ type trial struct {
 	machine op.Machine
 	traits  op.Traits
 	random  *rand.Rand
+	typing
+	blocks  map[quant.Type][]byte // to make matrices of
 	buffers []*buffer
 	between func() // runs before the second run, if set
 	err     error
@@ -91,6 +94,10 @@ func (t *trial) floats(count int, deviation float64) (*buffer, []float64) {
 		values[i] = float32(t.random.NormFloat64() * deviation)
 	}
 	return t.buffer(mapped.Bytes(values)), widen[float32](mapped.Bytes(values))
+}
+
+func (t *trial) given(values []float32) (op.Span, []float64) {
+	return t.buffer(mapped.Bytes(values)).Span, widen[float32](mapped.Bytes(values))
 }
 
 func (t *trial) weights(rows, width int, deviation float64) (op.Matrix, []float64) {

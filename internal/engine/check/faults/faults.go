@@ -30,7 +30,7 @@ const (
 // All lists the faults.
 func All() []Fault {
 	alone := []Fault{FrozenPosition, StaleToken, LeftoverState, WrongColdStep, PastBlockEdge, BadProcess, SilentFallback, Leak, NaNLogits, FaultAfterTie, HiddenWait}
-	return append(alone, OfBatches()...)
+	return slices.Concat(alone, OfBatches(), OfRecurrence())
 }
 
 const (
@@ -46,6 +46,9 @@ const (
 func Plant(fault Fault, leg int, session devices.Session) (devices.Session, error) {
 	if !slices.Contains(All(), fault) {
 		return nil, problem.BadInput("there is no fault %q: use one of %v", fault, All())
+	}
+	if slices.Contains(OfRecurrence(), fault) {
+		return plantInState(fault, session)
 	}
 	saboteur, able := session.(devices.Saboteur)
 	if !able {

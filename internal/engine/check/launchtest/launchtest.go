@@ -25,6 +25,7 @@ const positions = 300
 func Run(t *testing.T, backend Backend) {
 	t.Run("a dense step", func(t *testing.T) { backend.stepIs(t, "qwen3", denseStep) })
 	t.Run("a mixture's step", func(t *testing.T) { backend.stepIs(t, "qwen3_moe", mixtureStep) })
+	t.Run("a type's code is loaded only for a model that has it", backend.loadsOnlyTheModelsTypes)
 	t.Run("a graph holds the step", backend.graphHoldsTheStep)
 	t.Run("replays are the driver's", backend.replaysAreTheDrivers)
 	t.Run("only opt-out waits for each token", backend.onlyOptOutWaits)
@@ -64,6 +65,16 @@ func (b Backend) stepIs(t *testing.T, family string, want step) {
 	for i, launch := range got {
 		if launch.Overlap != (b.Overlaps && i > 0) {
 			t.Errorf("launch %d, of %s: overlap is %t", i, launch.Kernel, launch.Overlap)
+		}
+	}
+}
+
+func (b Backend) loadsOnlyTheModelsTypes(t *testing.T) {
+	for family, types := range map[string]int{"qwen3_moe": 0, "gguf_qwen35": 3} {
+		card, session := b.session(t, checkpoint(t, family), devices.Options{})
+		testkit.Must(t, session.Prefill(backendtest.Prompt(40)))
+		if card.Modules != 1+types {
+			t.Errorf("%s: %d modules were loaded, want the core and %d more", family, card.Modules, types)
 		}
 	}
 }

@@ -20,22 +20,47 @@ type Stream struct {
 	Handle Handle
 	api    *API
 	card   Card
-	module Handle
 	pinned []unsafe.Pointer
+
+	imageOf Images
+	modules map[gpu.Module]module
+}
+
+// Images returns a module as a code object, or as PTX with a final NUL.
+type Images func(gpu.Module) ([]byte, error)
+
+type module struct {
+	handle Handle
 	image  []byte // HIP may read it for as long as the module is loaded
 }
 
-// Open makes a stream on the calling thread's current GPU, and loads image: a code object, or PTX with a final NUL.
-func Open(a *API, card Card, image []byte) (*Stream, error) {
-	s := &Stream{api: a, card: card, image: image}
+// Open makes a stream on the calling thread's current GPU, and loads [gpu.Core].
+func Open(a *API, card Card, imageOf Images) (*Stream, error) {
+	s := &Stream{api: a, card: card, imageOf: imageOf, modules: map[gpu.Module]module{}}
 	if err := a.Check("creating a stream", a.CreateStream(&s.Handle, streamNonBlocking)); err != nil {
 		return nil, err
 	}
-	if err := a.Check("loading the kernels", a.LoadModule(&s.module, &s.image[0])); err != nil {
+	if _, err := s.load(gpu.Core); err != nil {
 		a.DestroyStream(s.Handle)
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *Stream) load(name gpu.Module) (Handle, error) {
+	if loaded, found := s.modules[name]; found {
+		return loaded.handle, nil
+	}
+	image, err := s.imageOf(name)
+	if err != nil {
+		return 0, err
+	}
+	loaded := module{image: image}
+	if err := s.api.Check("loading the kernels", s.api.LoadModule(&loaded.handle, &image[0])); err != nil {
+		return 0, err
+	}
+	s.modules[name] = loaded
+	return loaded.handle, nil
 }
 
 // Alloc reports a lack of memory as the user's to fix.
@@ -86,15 +111,19 @@ func (s *Stream) MemoryInUse() (int64, error) {
 	return total - free, err
 }
 
-// Function finds a kernel.
-func (s *Stream) Function(name string) (function Handle, err error) {
-	err = s.api.Check("finding kernel "+name, s.api.Function(&function, s.module, name))
+// Function finds a kernel, and loads its module if need be.
+func (s *Stream) Function(in gpu.Module, name string) (function Handle, err error) {
+	handle, err := s.load(in)
+	if err != nil {
+		return 0, err
+	}
+	err = s.api.Check("finding kernel "+name, s.api.Function(&function, handle, name))
 	return function, err
 }
 
 // Fit takes the kernel's figures from the driver.
 func (s *Stream) Fit(k gpu.Kernel) (gpu.Fit, error) {
-	function, err := s.Function(k.Name)
+	function, err := s.Function(k.Module, k.Name)
 	attribute := func(which int32) int {
 		var value int32
 		if err == nil {
@@ -132,9 +161,10 @@ func (s *Stream) Close() (err error) {
 	for _, memory := range s.pinned {
 		err = errors.Join(err, s.api.Check("freeing host memory", s.api.FreeHost(memory)))
 	}
-	return errors.Join(err,
-		s.api.Check("unloading the kernels", s.api.UnloadModule(s.module)),
-		s.api.Check("destroying the stream", s.api.DestroyStream(s.Handle)))
+	for _, loaded := range s.modules {
+		err = errors.Join(err, s.api.Check("unloading the kernels", s.api.UnloadModule(loaded.handle)))
+	}
+	return errors.Join(err, s.api.Check("destroying the stream", s.api.DestroyStream(s.Handle)))
 }
 
 type executable struct {

@@ -18,6 +18,7 @@ type Pointer gpu.Address
 
 var (
 	comment   = regexp.MustCompile(`//.*`)
+	typedName = regexp.MustCompile(`TYPED\((\w+)\)`)
 	structure = regexp.MustCompile(`struct (\w+) \{([^{}]*)\};`)
 	kernel    = regexp.MustCompile(`KERNEL\(.*?\) (\w+)\((\w+) \w+\)`)
 	members   = regexp.MustCompile(`^\s*(?:const )?(unsigned char|\w+)(.*)$`)
@@ -34,7 +35,10 @@ type source struct {
 
 var declarations = sync.OnceValue(func() source {
 	s := source{map[string]string{}, map[string]string{}}
-	text := comment.ReplaceAllString(gpu.Source(), "")
+	var text string
+	for _, module := range gpu.Modules() {
+		text += typedName.ReplaceAllString(comment.ReplaceAllString(module.Source(), ""), "${1}_"+string(module))
+	}
 	for _, match := range structure.FindAllStringSubmatch(text, -1) {
 		s.structs[match[1]] = match[2]
 	}

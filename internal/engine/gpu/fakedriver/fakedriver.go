@@ -43,6 +43,7 @@ type GPU struct {
 	Uploads   int
 	Downloads int
 	Waits     int
+	Modules   int // that have been loaded
 	// Held counts the allocations, streams, modules and graphs that have not been given back.
 	Held int
 
@@ -105,7 +106,7 @@ func (g *GPU) API() driver.API {
 		Alloc: g.alloc, Free: g.free, MemoryInfo: g.memoryInfo, Fill: g.fill, Upload: g.upload, Download: g.download,
 		AllocHost: g.allocHost, FreeHost: func(unsafe.Pointer) driver.Result { return g.hold(-1) },
 
-		LoadModule:   func(*driver.Handle, *byte) driver.Result { return g.hold(1) },
+		LoadModule:   g.loadModule,
 		UnloadModule: release,
 		Function:     g.function,
 
@@ -186,6 +187,11 @@ func (g *GPU) upload(dst gpu.Address, src unsafe.Pointer, size int, _ driver.Han
 func (g *GPU) download(dst unsafe.Pointer, src gpu.Address, size int, _ driver.Handle) driver.Result {
 	g.Downloads++
 	return g.access(src, size, func(memory []byte) { copy(unsafe.Slice((*byte)(dst), size), memory) })
+}
+
+func (g *GPU) loadModule(*driver.Handle, *byte) driver.Result {
+	g.Modules++
+	return g.hold(1)
 }
 
 func (g *GPU) function(function *driver.Handle, _ driver.Handle, name string) driver.Result {

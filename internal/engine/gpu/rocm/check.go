@@ -18,15 +18,20 @@ type build struct {
 	kernels          map[string]figures
 }
 
-// build compiles source afresh, and reads what its kernels take.
-func (c *Compiler) build(source string) (*build, error) {
-	codeObject, err := c.compile(source)
-	if err != nil {
-		return nil, err
-	}
-	clang, kernels, err := describe(codeObject)
-	if err != nil {
-		return nil, err
+// build compiles sources afresh, and reads what their kernels take.
+func (c *Compiler) build(sources ...string) (*build, error) {
+	var clang string
+	kernels := map[string]figures{}
+	for _, source := range sources {
+		codeObject, err := c.compile(source)
+		if err != nil {
+			return nil, err
+		}
+		var described map[string]figures
+		if clang, described, err = describe(codeObject); err != nil {
+			return nil, err
+		}
+		maps.Copy(kernels, described)
 	}
 	library, err := filepath.EvalSymlinks(c.installed.hiprtc)
 	_, release, _ := strings.Cut(filepath.Base(library), ".so.")

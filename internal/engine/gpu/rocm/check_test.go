@@ -17,7 +17,7 @@ func TestEveryTargetCompilesFitsAndMatchesTheRecord(t *testing.T) {
 		t.Fatalf("%d targets were checked, want %d", len(reports), len(waves))
 	}
 	for _, report := range reports {
-		if !report.OK || report.Record != RecordMatches || len(report.Kernels) != len(gpu.Kernels(gpu.Portable)) {
+		if !report.OK || report.Record != RecordMatches || len(report.Kernels) != len(KernelsOf(report.Target)) {
 			t.Errorf("%s: record %s, %d kernels: %q", report.Target, report.Record, len(report.Kernels), report.Failures)
 		}
 		for _, fit := range report.Kernels {

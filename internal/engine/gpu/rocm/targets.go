@@ -44,6 +44,26 @@ func AllOK(reports []Report) bool {
 	return !slices.ContainsFunc(reports, func(r Report) bool { return !r.OK })
 }
 
+// modulesOf deals the weight types out among the recorded targets, since all of them on each would take minutes. The
+// contract on a card checks every type there.
+func modulesOf(target string) []gpu.Module {
+	modules, place := []gpu.Module{gpu.Core}, slices.Index(RecordedTargets(), target)
+	for i, module := range gpu.Modules()[1:] {
+		if i%len(RecordedTargets()) == place {
+			modules = append(modules, module)
+		}
+	}
+	return modules
+}
+
+// KernelsOf lists the kernels that are checked for a target.
+func KernelsOf(target string) (kernels []gpu.Kernel) {
+	for _, module := range modulesOf(target) {
+		kernels = append(kernels, module.Kernels(gpu.Portable)...)
+	}
+	return kernels
+}
+
 func buildAll(ctx context.Context, targets []string) (builds []*build, err error) {
 	installed, err := Find()
 	if err != nil {
@@ -57,7 +77,11 @@ func buildAll(ctx context.Context, targets []string) (builds []*build, err error
 		if err != nil {
 			return nil, err
 		}
-		b, err := compiler.build(gpu.Source())
+		var sources []string
+		for _, module := range modulesOf(target) {
+			sources = append(sources, module.Source())
+		}
+		b, err := compiler.build(sources...)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +92,7 @@ func buildAll(ctx context.Context, targets []string) (builds []*build, err error
 
 func checkAll(builds []*build, record []entry) (reports []Report) {
 	for _, b := range builds {
-		reports = append(reports, b.check(gpu.Kernels(gpu.Portable), record))
+		reports = append(reports, b.check(KernelsOf(b.target), record))
 	}
 	return reports
 }

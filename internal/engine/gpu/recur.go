@@ -1,0 +1,27 @@
+package gpu
+
+import "github.com/capbench/capbench/internal/engine/op"
+
+type recurArgs struct {
+	in, convolution, decay, alphaBias, norm, state, slots, out Address
+
+	eps                                                           float32
+	keyHeads, keySize, valueHeads, valueSize, taps, tiled, tokens int32
+}
+
+var recurKernel = entry[recurArgs]{name: "recur", threads: recurBlock}
+
+func recurOperator() operator { return newOperator("recur", (*machine).recur, recurKernel.kernel()) }
+
+func (m *machine) recur(o op.Recur) ([]Launch, error) {
+	requests, tokens := 1, o.Batch
+	if o.Rows.Apart {
+		requests, tokens = o.Batch, 1
+	}
+	return recurKernel.launch(o.ValueHeads, requests, recurArgs{
+		in: m.address(o.In), convolution: m.address(o.Convolution), decay: m.address(o.Decay), alphaBias: m.address(o.AlphaBias),
+		norm: m.address(o.Norm), state: m.address(o.State), slots: m.address(o.Rows.Slots), out: m.address(o.Out), eps: o.Eps,
+		keyHeads: int32(o.KeyHeads), keySize: int32(o.KeySize), valueHeads: int32(o.ValueHeads), valueSize: int32(o.ValueSize),
+		taps: int32(o.Taps), tiled: flag(o.Tiled), tokens: int32(tokens),
+	}), nil
+}
