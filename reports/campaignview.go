@@ -50,7 +50,7 @@ func viewCampaign(p painter) campaignView {
 	view := campaignView{
 		Anchor: fileName(e.ID), Title: shownTitle(e), Subtitle: subtitle(e), Standing: standing(e),
 		Tone: toneOf(e), Retraction: retraction(e), TokensFailed: e.Answers().Tokens == records.AnswerFailed,
-		Answers: answerLines(e), Notices: caveats(e), Related: p.relatives(),
+		Answers: opening(e), Notices: caveats(e), Related: p.relatives(),
 		Partings: partings(e), Parted: p.partings(),
 		Charts:       slices.DeleteFunc([]*chart{p.speeds(), p.ratios(), p.tokenTime(), p.drift()}, func(c *chart) bool { return c == nil }),
 		FiguresTitle: p.titled("Figures"), Figures: figures(e), Legs: p.legTable(),

@@ -86,7 +86,7 @@ func (r room) entry(e *records.Entry) []string {
 // answers is one paragraph with a line for each.
 func (r room) answers(e *records.Entry) string {
 	var all []string
-	for _, a := range answerLines(e) {
+	for _, a := range opening(e) {
 		all = append(all, fmt.Sprintf("**%s:** %s", a.Label, markdownText(clip(a.Text, r.letters))))
 	}
 	return strings.Join(all, "\\\n") + "\n"

@@ -26,10 +26,10 @@ func partings(e *records.Entry) []parting {
 				continue
 			}
 			seen[key] = true
-			all = append(all, explain(&e.Campaign, d, false))
+			all = append(all, explain(e.Campaign.With(e.Legs), d, false))
 		}
 		if c.Fault != nil {
-			all = append(all, explain(&e.Campaign, c.Fault, true))
+			all = append(all, explain(e.Campaign.With(e.Legs), c.Fault, true))
 		}
 		if c.Tensors != nil && (c.Tensors.Name != "" || c.Difference != nil || c.Tensors.Files != nil) {
 			all = append(all, explainTensors(c))

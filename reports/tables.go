@@ -97,10 +97,10 @@ func tokenVerdict(c records.Comparison) string {
 
 func batteryTable(e *records.Entry) *Table {
 	t := &Table{Header: []string{"workload", "legs", "what it tries"}, Right: []int{1}}
-	for _, w := range e.Campaign.Workloads {
+	for _, w := range e.Campaign.With(e.Legs).Workloads {
 		legs := 0
 		for _, leg := range e.Legs {
-			if leg.Workload == w.Name && leg.Ordinary() && leg.Error == "" {
+			if leg.Workload == w.Name && leg.Ordinary() && leg.Error == "" && (leg.LeftOut == "" || len(leg.Generations) > 0) {
 				legs++
 			}
 		}

@@ -25,7 +25,7 @@ func Text(w io.Writer, entries []*records.Entry) error {
 func textBlocks(e *records.Entry) []string {
 	heading := lines(fmt.Sprintf("Campaign %s: %s", e.ID, standing(e)), retraction(e))
 	var answers []string
-	for _, a := range answerLines(e) {
+	for _, a := range opening(e) {
 		answers = append(answers, fmt.Sprintf("%-7s %s", a.Label+":", a.Text))
 	}
 	blocks := []string{heading, lines(answers...)}

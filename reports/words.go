@@ -126,6 +126,9 @@ func describeWork(w *records.Workload) string {
 
 func describePrompt(p records.Prompt) string {
 	const most = 80
+	if p.Text == "" && p.IDs == nil && p.Messages == nil && p.Length > 0 {
+		return fmt.Sprintf("{length: %d, variant: %d}", p.Length, p.Variant)
+	}
 	text := []rune(p.Text)
 	if p.Text == "" {
 		text = []rune(fmt.Sprint(p.IDs))

@@ -45,7 +45,7 @@ func TestAServersCounterStandsInForReplays(t *testing.T) {
 	if *ran.Arms[0].Replays != 0 || *ran.Arms[1].Replays != 10 || !strings.Contains(ran.Comparisons[0].Coverage, "compared as text") {
 		t.Errorf("got %+v", ran)
 	}
-	testkit.WantText(t, capbench(t, "run", "eager.yaml").exits(t, problem.ExitFailed).stdout, "has 0 replays for 5 steps")
+	testkit.WantText(t, capbench(t, "run", "eager.yaml").exits(t, problem.ExitFailed).stdout, "a total of 0 replays for 5 warm steps")
 }
 
 func TestAServerThatMisbehavesSpoilsItsLegAndIsStopped(t *testing.T) {
