@@ -82,6 +82,9 @@ func (f *ladderFile) cell(row ladderRow, column ladderColumn, v variant, c Campa
 	if cell.Engines, err = enginesOf(c.Spec); err != nil {
 		return cell, err
 	}
+	if c.Reference != "" {
+		cell.Inputs = append(cell.Inputs, ladder.Input{Path: c.Reference})
+	}
 	for _, path := range f.watch {
 		cell.Inputs = append(cell.Inputs, ladder.Input{Path: path, Folder: true})
 	}

@@ -52,7 +52,8 @@ func (a *app) ladderCommand() *cobra.Command {
 	flags.StringArrayVar(&f.paths, "out", nil, "also write the grid to `PATH`, in the format of its extension; may be repeated")
 	isAgent := flags.Bool(agentFlag, false, "")
 	flags.Lookup(agentFlag).Hidden = true
-	s := newSettings(command, "prompts", "max_tokens", "repeat", "warmup", "triples", "timeout", "record", "json")
+	s := newSettings(command, "prompts", "prompts_file", "prompts_count", "prompt_tokens", "chat", "seed", "sweep",
+		"max_tokens", "repeat", "warmup", "triples", "timeout", "record", "json")
 
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 && !*isAgent {
