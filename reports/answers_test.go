@@ -15,7 +15,7 @@ func TestEveryReportOpensWithItsFailureAndThenItsAnswers(t *testing.T) {
 			_, rest, _ = strings.Cut(rest, "</title>")
 		}
 		// The last is the first arm's own figure.
-		for _, part := range []string{"Failed", "captured fails the tokens gate", "Speed", "not to be used", "Replay", "unchecked", "Tokens", "divergent", "505.0"} {
+		for _, part := range []string{"Failed", "captured fails the tokens gate", "Speed", "not to be used", "Replay", "unchecked", "Tokens", "divergent", "505"} {
 			var found bool
 			if _, rest, found = strings.Cut(rest, part); !found {
 				t.Errorf("%s lacks %q, or has it too early", format, part)

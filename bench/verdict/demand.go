@@ -50,23 +50,27 @@ func fewestPasses(g *records.Generation, workload *records.Workload) int {
 }
 
 // laterArrivals returns how often tokens arrived after the first. A server may send each token of a pass as an event of
-// its own, so where a stream keeps a pace, and yet many events come on the heels of others, those count as one.
+// its own, so where a stream keeps a pace, and yet events often come on the heels of others, those count as one.
 func laterArrivals(s *records.Stream) int {
 	if len(s.Gaps) == 0 || s.Events-1 != len(s.Gaps) {
 		return s.Events - 1
 	}
 	pace := (s.Last - s.First) / float64(len(s.Gaps))
-	bursts, onHeels := 0, 0
+	bursts, several, onHeels := 0, 0, 0
 	for _, gap := range s.Gaps {
 		onHeels++
 		if float64(gap) > 1e6*min(pace/4, 2*burstSeconds) {
 			bursts, onHeels = bursts+1, 0
 		}
-		if onHeels >= mostTokensAPass { // it was only quick for a while
+		switch onHeels {
+		case 1:
+			several++
+		case mostTokensAPass: // it was only quick for a while
 			return s.Events - 1
 		}
 	}
-	if pace >= burstSeconds && 4*bursts <= 3*len(s.Gaps) {
+	// A busy machine makes a few long bursts among single tokens.
+	if pace >= burstSeconds && 5*several >= 2*bursts {
 		return bursts
 	}
 	return s.Events - 1

@@ -76,6 +76,7 @@ func TestTokensThatArriveInBurstsMayBeOnePass(t *testing.T) {
 		want records.Answer
 	}{
 		"quick while it replays": {slices.Concat(slices.Repeat([]int{50}, 42), slices.Repeat([]int{3000}, 21)), records.AnswerFailed},
+		"a busy machine":         {slices.Concat(slices.Repeat([]int{3000}, 7), slices.Repeat([]int{30}, 14)), records.AnswerFailed},
 		"three events a pass":    {[]int{3000, 30, 30}, records.AnswerProven},
 		"an even pace":           {[]int{1000, 1100, 900}, records.AnswerFailed},
 		"a stream with no pace":  {[]int{60, 1, 1}, records.AnswerFailed},

@@ -21,10 +21,11 @@ func (j *judge) speeds() map[string][]records.LegSpeed {
 	speeds := map[string][]records.LegSpeed{}
 	triples := len(j.campaign.Order)
 	for _, arm := range j.campaign.Arms {
-		if legs := j.legSpeeds(arm, workload); j.firstRules() || j.uncounted(arm, workload) == nil && !exceeds(legs, impossibleSpeed) {
+		legs := j.legSpeeds(arm, workload)
+		if j.firstRules() || j.uncounted(arm, workload) == nil && !exceeds(legs, impossibleSpeed) {
 			speeds[arm.Name] = legs
 		}
-		triples = min(triples, len(speeds[arm.Name]))
+		triples = min(triples, len(legs))
 	}
 	j.verdict.Provisional = triples < MinTriples
 	return speeds
