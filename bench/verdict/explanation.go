@@ -128,6 +128,10 @@ func (j *judge) whatIsLeft(arm records.Arm, result *records.ArmResult) string {
 }
 
 func (j *judge) idleWords(arm records.Arm, idle float64) string {
+	if idle < -0.1 {
+		return j.processor(arm) + " was busy for longer under the witness than a timed token takes"
+	}
+	idle = max(idle, 0)
 	if j.includesPrefill(arm) {
 		return fmt.Sprintf("%s is idle or reading the prompt for %.0f%% of the time", j.processor(arm), 100*idle)
 	}

@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"maps"
-	"math"
 
 	"github.com/montanaflynn/stats"
 
@@ -142,11 +141,11 @@ func replays(arm records.Arm, result *records.ArmResult) bool {
 }
 
 // idleShare returns the part of a token's time in which the device has nothing to do. The busy time may come from
-// another leg than the speed, and so exceed it a little.
+// another leg than the speed, so the share can be negative.
 func idleShare(result *records.ArmResult) (float64, bool) {
 	busy, known := result.PerToken[records.BusySeconds]
 	if !known || result.TokensPerSecond == nil {
 		return 0, false
 	}
-	return math.Max(1-busy**result.TokensPerSecond, 0), true
+	return 1 - busy**result.TokensPerSecond, true
 }

@@ -17,12 +17,11 @@ import (
 type script struct {
 	*process
 	clock, deviceClock int64
-	device             uint16
 }
 
-func newScript(device uint16) *script {
+func newScript() *script {
 	p := &process{sees: seesLaunches | seesWaits | seesCopies | seesTimes, work: map[uint32][]event{}, names: map[uint64]string{}}
-	return &script{process: p, clock: 1e9, deviceClock: 1e9, device: device}
+	return &script{process: p, clock: 1e9, deviceClock: 1e9}
 }
 
 func (s *script) call(of kind, what uint64, work ...event) {
@@ -30,7 +29,7 @@ func (s *script) call(of kind, what uint64, work ...event) {
 	s.calls = append(s.calls, event{start: s.clock, end: s.clock + 500, what: what, call: id, kind: of})
 	s.clock += 1000
 	for _, e := range work {
-		e.start, e.end, e.device = s.deviceClock, s.deviceClock+10_000, s.device
+		e.start, e.end = s.deviceClock, s.deviceClock+10_000
 		s.deviceClock += 20_000
 		e.call = id
 		s.work[id] = append(s.work[id], e)
@@ -75,7 +74,7 @@ func profileOf(generations []records.Generation, scripts ...*script) *records.Pr
 func TestCountsAreExactWhateverThePrefillAndTheOrderOfAStep(t *testing.T) {
 	random := rand.New(rand.NewPCG(17, 0))
 	for range 200 {
-		s, tokens := newScript(0), 6+random.IntN(80)
+		s, tokens := newScript(), 6+random.IntN(80)
 		graphs, layers, reads := random.IntN(3), random.IntN(40), random.IntN(3)
 		parts := slices.Concat(
 			slices.Repeat([]func(){s.replay}, graphs), slices.Repeat([]func(){func() { s.launch(1) }}, layers),
@@ -116,7 +115,7 @@ func twoRequests(s *script, step func(int)) []records.Generation {
 }
 
 func TestAWaitInOneStepOfManyIsSeen(t *testing.T) {
-	s := newScript(0)
+	s := newScript()
 	got := profileOf(twoRequests(s, func(number int) {
 		s.replay()
 		if number == 32 {
@@ -129,7 +128,7 @@ func TestAWaitInOneStepOfManyIsSeen(t *testing.T) {
 }
 
 func TestAnEngineMayMoveOnToAnotherGraph(t *testing.T) {
-	s := newScript(0)
+	s := newScript()
 	got := profileOf(twoRequests(s, func(number int) { s.call(graph, uint64(number/20), event{kind: ran}) }), s)
 	if got.Approximate || got.PerToken[records.Graphs] != 1 {
 		t.Errorf("got %+v", got)
@@ -155,7 +154,7 @@ func TestStepsWithoutABeatAreCountedByTheClock(t *testing.T) {
 			s.launch(1)
 		}, 0.5, 1},
 	} {
-		s := newScript(0)
+		s := newScript()
 		got := profileOf(twoRequests(s, func(number int) { c.step(s, number) }), s)
 		if counts := got.PerToken; !got.Approximate || counts[records.Graphs] != c.graphs || counts[records.Kernels] != c.kernels || counts[records.Waits] != 0 {
 			t.Errorf("%s: got %+v", name, got)
@@ -164,7 +163,7 @@ func TestStepsWithoutABeatAreCountedByTheClock(t *testing.T) {
 }
 
 func TestWorkersAddUpAndTheBusiestDeviceSetsThePace(t *testing.T) {
-	first, second := newScript(0), newScript(0) // each sees its own GPU as number 0
+	first, second := newScript(), newScript() // each sees its own GPU as number 0
 	generations := twoRequests(first, func(int) { first.replay() })
 	twoRequests(second, func(int) { second.call(graph, 1, slices.Repeat([]event{{kind: ran}}, 3)...) })
 	got := profileOf(generations, first, second).PerToken
@@ -173,8 +172,19 @@ func TestWorkersAddUpAndTheBusiestDeviceSetsThePace(t *testing.T) {
 	}
 }
 
+func TestOneProcessMayDriveSeveralDevices(t *testing.T) {
+	s := newScript()
+	got := profileOf(twoRequests(s, func(int) {
+		s.call(graph, 1, event{kind: ran, device: 0})
+		s.call(graph, 2, event{kind: ran, device: 1}, event{kind: ran, device: 1})
+	}), s).PerToken
+	if got[records.Graphs] != 2 || got[records.BusySeconds] != 20e-6 {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestAKernelThatStartsEarlyIsNotChargedForWaiting(t *testing.T) {
-	s := newScript(0)
+	s := newScript()
 	s.names = map[uint64]string{1: "slow", 2: "early"}
 	generations := twoRequests(s, func(int) {
 		s.call(graph, 1, event{kind: ran, what: 1}, event{kind: ran, what: 2})
@@ -188,7 +198,7 @@ func TestAKernelThatStartsEarlyIsNotChargedForWaiting(t *testing.T) {
 }
 
 func TestLostRecordsLeaveCopiesUnknownAndNotZero(t *testing.T) {
-	s := newScript(0)
+	s := newScript()
 	generations := twoRequests(s, func(int) { s.replay() })
 	maps.DeleteFunc(s.work, func(call uint32, _ []event) bool { return int(call) > len(s.calls)-20 })
 	got := profileOf(generations, s)
