@@ -32,6 +32,7 @@ func tidied(line []byte) []byte {
 	if !bytes.HasPrefix(keys["stream"], []byte("{")) {
 		delete(keys, "stream")
 	}
+	delete(keys, "wall_s") // only capbench's own clock gives that
 	for _, key := range []string{"nonfinite", "forced", "includes_prefill", "output_omitted"} {
 		if truth, err := strconv.ParseBool(string(keys[key])); err == nil {
 			keys[key] = strconv.AppendBool(nil, truth)

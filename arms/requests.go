@@ -116,7 +116,7 @@ func (v visit) generation(a *completions.Answer, repeat, prompt int) (records.Ge
 	g := records.Generation{
 		Repeat: repeat, Prompt: prompt, Tokens: a.Tokens, Text: new(textfile.Spelled(string(a.Text))), Top: a.Top, FinishReason: a.Finish,
 		Stream: &records.Stream{Sent: since(a.Sent), First: since(a.First), Last: since(a.Last), Events: a.Events, FirstCount: a.FirstCount},
-		Asked:  a.Sent,
+		Asked:  a.Sent, PromptTokens: a.PromptCount,
 	}
 	switch asked := v.request.TokensFor(prompt); {
 	case a.Guessed && a.Count < asked && (a.Finish == "length" || len(bytes.Fields(a.Text)) > a.Count):

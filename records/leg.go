@@ -97,6 +97,8 @@ type Generation struct {
 	Tokens []int32 `json:"tokens,omitempty"`
 	// TokenCount is how many tokens there were, if the engine gave no ids. Without it, there were max_tokens.
 	TokenCount int `json:"token_count,omitempty"`
+	// PromptTokens is how many tokens the engine made of the prompt, if it says.
+	PromptTokens *int `json:"prompt_tokens,omitempty"`
 	// DecodeSeconds runs from the first token to the last, both finished on the device.
 	DecodeSeconds  float64 `json:"decode_s"`
 	PrefillSeconds float64 `json:"prefill_s,omitempty"`

@@ -95,8 +95,10 @@ func (j *judge) demandOf(arm records.Arm, workload *records.Workload, generation
 }
 
 // shared returns the demand on a count of passes, each of which serves all the requests in flight.
-func (d demand) shared(workload *records.Workload) demand {
-	if n := workload.Concurrency; n > 1 {
+func (d demand) shared(workload *records.Workload) demand { return d.among(workload.Concurrency) }
+
+func (d demand) among(n int) demand {
+	if n > 1 {
 		// The batch may have been smaller, so more replays than passes say nothing about the stream.
 		return demand{steps: d.steps / n, passes: d.passes / n, requests: min(d.requests, d.passes/n/4)}
 	}

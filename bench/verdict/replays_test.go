@@ -123,6 +123,23 @@ func TestATotalMustBeMoreThanTheWarmUpCouldSupply(t *testing.T) {
 	}
 }
 
+func TestAReplayServesOnlyTheRequestsThatDecodedTogether(t *testing.T) {
+	for apart, want := range map[float64]records.Answer{0: records.AnswerProven, 0.1: records.AnswerUnchecked} {
+		f := healthy(1)
+		f.campaign.Workloads[0].Concurrency = 8
+		f.serve(1, 0, 0.01, 0)
+		leg := &f.legs[1]
+		leg.Generations = slices.Repeat(leg.Generations[1:2], 8)
+		for i := range leg.Generations {
+			stream := *leg.Generations[i].Stream
+			stream.First, stream.Last = apart*float64(i), apart*float64(i)+0.1
+			leg.Generations[i].Stream, leg.Generations[i].Replays = &stream, nil
+		}
+		leg.Replays, leg.WarmupReplays = new(10), new(0)
+		wantAnswer(t, f, replay, want, "total")
+	}
+}
+
 func TestTwoCountsOfOneEngineAreBothJudged(t *testing.T) {
 	f := healthy(1)
 	f.legs[1].Replays = new(0)

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/capbench/capbench/records"
@@ -160,6 +161,25 @@ func (t *replayTally) addTotal(leg *records.Leg, workload *records.Workload) {
 		}
 	}
 	t.note(total, d, doubtful, func() string { return describeTotal(leg, total, d) })
+	if batch, seen := batchSeen(warm, workload); seen && t.j.demandOf(t.arm, workload, warm...).among(batch).shownBy(total) == fellShort {
+		t.doubt = cmp.Or(t.doubt, fmt.Sprintf("%s if each pass served %d requests, but no more than %d decoded at once", describeTotal(leg, total, d), workload.Concurrency, batch))
+	}
+}
+
+// batchSeen returns how many requests decoded at once, with a margin, if their streams show that to be fewer than
+// were in flight. An engine with fewer slots needs more passes.
+func batchSeen(generations []*records.Generation, workload *records.Workload) (batch int, seen bool) {
+	const margin = 1.25
+	untimed := func(g *records.Generation) bool {
+		_, can := arrivalSeconds(g, workload)
+		return !can
+	}
+	start := func(g *records.Generation) float64 {
+		seconds, _ := arrivalSeconds(g, workload)
+		return g.Stream.Last - seconds
+	}
+	batch = int(math.Ceil(margin * meanOverlap(spansOf(generations, start))))
+	return batch, batch > 0 && batch < workload.Concurrency && !slices.ContainsFunc(generations, untimed)
 }
 
 func describeTotal(leg *records.Leg, total int, d demand) string {
