@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -12,6 +15,7 @@ import (
 	"github.com/capbench/capbench/arms"
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/bench/internal/conditions"
+	"github.com/capbench/capbench/bench/internal/witness"
 	"github.com/capbench/capbench/bench/verdict"
 	"github.com/capbench/capbench/records"
 )
@@ -30,6 +34,7 @@ type keptServer struct {
 	arm       *plannedArm
 	processes []arms.Process
 	firstLeg  int
+	tally     *witness.Tally // nil unless the witness counts for it
 }
 
 // sharesServers reports whether each arm can do the battery in one process. Whatever must happen between two
@@ -117,7 +122,8 @@ func (r *run) goesOn(job legJob) bool {
 }
 
 // keeperFor stops a server that the job cannot use. It returns nil if the job is to have a process of its own.
-func (r *run) keeperFor(job legJob, leg *records.Leg) *arms.Keeper {
+// It adds to the variables that a new server is started with.
+func (r *run) keeperFor(job legJob, leg *records.Leg, variables map[string]string) *arms.Keeper {
 	switch {
 	case !r.kept.inUse:
 		return nil
@@ -126,8 +132,21 @@ func (r *run) keeperFor(job legJob, leg *records.Leg) *arms.Keeper {
 	default:
 		r.kept.Stop()
 		r.kept.arm, r.kept.processes, r.kept.firstLeg = job.arm, r.processesOf(job), leg.Number
+		r.kept.tally = r.startTally(job.arm, leg, variables)
 	}
 	return &r.kept.Keeper
+}
+
+// startTally has the witness count for a server that must replay, and has no counter of its own.
+func (r *run) startTally(arm *plannedArm, leg *records.Leg, variables map[string]string) *witness.Tally {
+	if !arm.witnessed || !arm.Replays.MustReplay() || arm.Server.ReplayMetric != "" {
+		return nil
+	}
+	dir := filepath.Join(r.scratch, fmt.Sprintf("tally-%s-%d", r.entry.ID, leg.Number))
+	_ = os.Mkdir(dir, 0o700) // without it there are no counts
+	maps.Copy(variables, r.witnessVariables(arm, r.witness.paths[arm.witness()], dir))
+	variables[witness.OnlyGraphsVariable] = "1"
+	return &witness.Tally{Dir: dir}
 }
 
 // watchFor returns how an untimed leg is followed from outside, and what to call once it has ended.
@@ -137,10 +156,27 @@ func (r *run) watchFor(job legJob, leg *records.Leg, alive func()) (watch *arms.
 	}
 	memory := conditions.NewMemoryGauge(job.arm.place.lockIDs)
 	watch = &arms.Watch{Alive: alive, Memory: memory.Read}
+	if r.kept.inUse && r.kept.tally != nil {
+		watch.Launches = r.kept.tally.Totals
+	}
 	if job.allowance != nil {
 		watch.Within = job.allowance.within
 	}
-	return watch, func() { leg.RoughMemory = memory.Rough }
+	return watch, func() {
+		leg.RoughMemory = memory.Rough
+		if watch.Launches != nil {
+			setApartAsTallied(leg)
+		}
+	}
+}
+
+// setApartAsTallied moves the witness's counts out of the places that are for the engine's own word.
+func setApartAsTallied(leg *records.Leg) {
+	leg.Replays, leg.WarmupReplays, leg.OtherReplays = nil, nil, 0
+	for i := range leg.Generations {
+		g := &leg.Generations[i]
+		g.Replays, g.WaveReplays = nil, cmp.Or(g.WaveReplays, g.Replays)
+	}
 }
 
 // A doubt is a leg that was spoiled by a prompt which may only have been too long for the engine.

@@ -183,7 +183,8 @@ func (r *run) execute(ctx context.Context, job legJob, request protocol.Request,
 
 func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Request, leg *records.Leg, log *leglog.Log) error {
 	unhurried := ctx
-	keeper := r.keeperFor(job, leg)
+	variables := map[string]string{}
+	keeper := r.keeperFor(job, leg, variables)
 	ctx, alive, cancel := r.limit(ctx, job)
 	defer cancel()
 	if r.spec.Reset {
@@ -191,7 +192,6 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 			return err
 		}
 	}
-	variables := map[string]string{}
 	if job.counted != nil {
 		maps.Copy(variables, job.counted.variables)
 	}

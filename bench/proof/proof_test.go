@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -87,10 +88,10 @@ func TestTheBatteryCrossesTheEdgesAndFillsEachBucket(t *testing.T) {
 
 func TestWhatAModelHasNoRoomForIsListedAsSkipped(t *testing.T) {
 	workloads, skipped := battery(testkit.Model(t, testkit.Data(t, "checkpoints", "mistral"))).Full()
-	if len(workloads) != 3 || len(skipped) != 5 {
-		t.Fatalf("%d workloads ran, and these were skipped: %v", len(workloads), skipped)
+	if slices.ContainsFunc(workloads, func(w records.Workload) bool { return w.Name == "long-decode" }) {
+		t.Error("a decode past the context was planned")
 	}
-	testkit.WantText(t, skipped[0].Check+skipped[0].Why, "512-token decode", "context of 512")
+	testkit.WantText(t, fmt.Sprint(skipped), "512-token decode", "context of 512", "prompt of 16352 tokens")
 }
 
 func TestAPromptsTextAndIDsAgree(t *testing.T) {

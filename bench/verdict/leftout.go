@@ -26,13 +26,13 @@ func (j *judge) setAside() {
 	j.legs = evidence
 }
 
-// NoArmCould reports whether every arm gave up at the request at which a leg did. The protocol has no way to say that
+// NoArmCould reports whether every arm gave up where a leg did, or before. The protocol has no way to say that
 // a prompt is longer than the context, so this is how that shows.
 func NoArmCould(campaign *records.Campaign, legs []records.Leg, spoiled *records.Leg) bool {
 	return !slices.ContainsFunc(campaign.Arms, func(arm records.Arm) bool {
 		return !slices.ContainsFunc(legs, func(leg records.Leg) bool {
 			return leg.Arm == arm.Name && leg.Workload == spoiled.Workload && leg.LeftOut != "" && leg.Error != "" &&
-				len(leg.Generations) == len(spoiled.Generations)
+				len(leg.Generations) <= len(spoiled.Generations)
 		})
 	})
 }

@@ -43,6 +43,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 		}
 		underLoad[i] = j.checkLoad(arm, &j.verdict.Arms[i])
 		j.checkBatchReplays(arm, &j.verdict.Arms[i])
+		j.checkTallies(arm)
 		j.checkCaptures(arm)
 		j.checkGrowth(arm)
 		j.checkReference(arm)
@@ -68,6 +69,8 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	j.checkContext()
 	j.checkLeftOut()
 	if !j.firstRules() {
+		j.warnOfPromptCounts()
+		j.warnOfOneCore()
 		j.verdict.Covered = j.covered()
 	}
 	for _, skip := range campaign.Skipped {

@@ -133,6 +133,26 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	}
 }
 
+// checkTallies judges the graph launches that the witness saw in each request that ran alone, but for a process's
+// first. Besides its first steps, a request may run as many eagerly where its length crosses into another graph's.
+func (j *judge) checkTallies(arm records.Arm) {
+	check, requests, launches := records.Check{Gate: records.GateReplays, Arm: arm.Name}, 0, 0
+	for _, w := range j.untimedWaves(arm) {
+		count, known := w.replays()
+		if !known || w.last().WaveReplays == nil || w.workload.Concurrency > 1 || w.leg.ProcessOf == 0 && w.From == 0 {
+			continue
+		}
+		if passes, _ := w.passes(); isShort(count+2*eagerSteps, passes) {
+			j.add(check, records.Fail, "the witness counted %d graph launches for %s in %s, under the %d%% required", count, plural(passes, "step"), w, requiredPercent)
+			return
+		}
+		requests, launches = requests+1, launches+count
+	}
+	if launches > 0 {
+		j.add(check, records.Pass, "the witness counted enough graph launches in each of %s, %d in all", plural(requests, "request"), launches)
+	}
+}
+
 // checkCaptures fails an arm that captures again and again while nothing changes. A few captures for each request are
 // sound, and so are any number for a shape that is new.
 func (j *judge) checkCaptures(arm records.Arm) {

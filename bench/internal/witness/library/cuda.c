@@ -189,6 +189,7 @@ int InitializeInjection(void) {
     if (!cupti) return 1;
     the_log->problem[0] = 0;
     the_log->sees = LAUNCHES | WAITS;
+    if (only_graphs) return 1;
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     memory_info = driver ? dlsym(driver, "cuMemGetInfo_v2") : NULL;
     if (memory_info) the_log->sees |= MEMORY;

@@ -52,6 +52,7 @@ struct log {
 static struct log *the_log;
 static pid_t owner;
 static int names_file = -1, results_file = -1;
+static int only_graphs;  // log their launches and captures, and nothing else
 
 static inline int starts(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
 
@@ -93,6 +94,7 @@ static inline int open_log(void) {
     strcpy(path + length, ".names");
     names_file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (results) results_file = open(results, O_RDONLY | O_CLOEXEC);
+    only_graphs = getenv("CAPBENCH_WITNESS_ONLY_GRAPHS") != NULL;
     the_log = mapped;
     owner = getpid();
     return 1;
@@ -101,6 +103,7 @@ static inline int open_log(void) {
 #define give_up(...) snprintf(the_log->problem, sizeof the_log->problem, __VA_ARGS__)
 
 static inline void log_event(struct event event) {
+    if (only_graphs && event.kind != GRAPH && event.kind != CAPTURE) return;
     uint64_t at = __atomic_fetch_add(&the_log->count, 1, __ATOMIC_RELAXED);
     if (at < MAX_EVENTS) the_log->events[at] = event;
 }
