@@ -41,7 +41,8 @@ func each(dir string, outline bool, visit func(entry *Entry, flaws []string) err
 	}
 	damaged, err := file.scan(nil, func(s *Scanner) error {
 		id := s.Line().ID
-		if open[id] = append(open[id], s.Line()); len(open[id]) == counts[id] {
+		open[id] = append(open[id], s.Line())
+		if len(open[id]) == counts[id] {
 			return finish(id)
 		}
 		return nil
@@ -67,7 +68,8 @@ func flawsOf(lines []Line) (flaws []string) {
 		} else if line.Seq > next {
 			flaws = append(flaws, fmt.Sprintf("its lines with seq %d to %d are missing", next, line.Seq-1))
 		}
-		if next = line.Seq + 1; line.Kind == KindSupersede {
+		next = line.Seq + 1
+		if line.Kind == KindSupersede {
 			continue
 		}
 		if previous != nil && previous.Seq == line.Seq && !reflect.DeepEqual(*previous, line) {

@@ -63,7 +63,8 @@ func Ladders(dir string, all []*Entry) (ladders []*Ladder) {
 		for _, cell := range saved.Cells {
 			if entry := byID[cell.ID]; entry != nil {
 				cell.Entry = new(*entry)
-				if cell.Entry.Ruling = cell.Ruling; entry.Superseded != nil {
+				cell.Entry.Ruling = cell.Ruling
+				if entry.Superseded != nil {
 					cell.Status, cell.Detail = CellIncomplete, "its campaign is no longer current"
 				}
 			}

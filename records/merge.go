@@ -76,7 +76,8 @@ func (w *Writer) Merge(dir string) (Merged, error) {
 
 func (m *merge) noteTheirs(s *Scanner) error {
 	line := s.Line()
-	if m.ids[line.ID] = true; line.Kind != KindSupersede {
+	m.ids[line.ID] = true
+	if line.Kind != KindSupersede {
 		m.slots[slot{line.ID, line.Seq}] = fingerprintOf(line)
 	}
 	return nil

@@ -79,7 +79,8 @@ func (s *Scanner) readLine() (tooLong bool) {
 	for errors.Is(s.err, bufio.ErrBufferFull) {
 		var piece []byte
 		piece, s.err = s.reader.ReadSlice('\n')
-		if tooLong = tooLong || len(s.raw)+len(piece) > MaxLineBytes; !tooLong {
+		tooLong = tooLong || len(s.raw)+len(piece) > MaxLineBytes
+		if !tooLong {
 			s.raw = append(s.raw, piece...)
 		}
 	}
@@ -121,7 +122,8 @@ func (s *Scanner) canSkip() bool {
 	if !found || !slices.Contains(kinds, kind) || s.Want(kind, id) {
 		return false
 	}
-	if s.passed += len(s.raw); s.passed <= checkedBytes {
+	s.passed += len(s.raw)
+	if s.passed <= checkedBytes {
 		return json.Valid(s.raw)
 	}
 	return bytes.HasSuffix(rest, []byte("}}")) && !bytes.Contains(rest, lineStart[2:]) // one line may have run into the next
@@ -161,7 +163,8 @@ func (s *Scanner) decodeOutline() bool {
 
 // unmarshal tries a decoder that is twice as fast first. Where that objects, encoding/json has the last word.
 func unmarshal(text []byte, line *Line) error {
-	if *line = (Line{}); jsonv2.Unmarshal(text, line) == nil {
+	*line = (Line{})
+	if jsonv2.Unmarshal(text, line) == nil {
 		return nil
 	}
 	*line = Line{}

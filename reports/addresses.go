@@ -20,7 +20,7 @@ type addresses struct {
 
 func (a addresses) campaign(id string) string {
 	switch {
-	case a.site != nil && a.site.has[id]:
+	case a.site != nil && a.site.listed[id] != nil:
 		return a.root + campaignPath(id)
 	case a.shown[id]:
 		return "#" + fileName(id)

@@ -17,18 +17,19 @@ type answer struct {
 
 func (a answer) String() string { return a.Label + ": " + a.Text }
 
+var answerTones = map[records.Answer]tone{records.AnswerProven: toneGood, records.AnswerFailed: toneBad, records.AnswerUnchecked: toneWarn}
+
 // answerLines words a campaign's three answers, after its failure if it has one. The caveats have the details.
 func answerLines(e *records.Entry) []answer {
 	answers := e.Answers()
-	tones := map[records.Answer]tone{records.AnswerProven: toneGood, records.AnswerFailed: toneBad, records.AnswerUnchecked: toneWarn}
 	speedTone := toneWarn
 	if answers.Speed == records.Faster && isSound(e) && !verdictOf(e).Provisional {
 		speedTone = toneGood
 	}
 	return append(failure(e),
 		answer{"Speed", speedAnswer(e), speedTone},
-		answer{"Replay", reasoned(e, records.GateReplays, answers.Replay, replayEvidence), tones[answers.Replay]},
-		answer{"Tokens", reasoned(e, records.GateTokens, answers.Tokens, tokenEvidence), tones[answers.Tokens]},
+		answer{"Replay", reasoned(e, records.GateReplays, answers.Replay, replayEvidence), answerTones[answers.Replay]},
+		answer{"Tokens", reasoned(e, records.GateTokens, answers.Tokens, tokenEvidence), answerTones[answers.Tokens]},
 	)
 }
 
@@ -60,7 +61,7 @@ func failure(e *records.Entry) []answer {
 
 func failedGate(check records.Check) string {
 	if check.Gate == records.GateLegs && check.Arm != "" {
-		return "a leg of " + check.Arm + " was spoiled"
+		return "a leg of " + check.Arm + " went wrong"
 	}
 	text := fmt.Sprintf("%s fails the %s gate", cmp.Or(check.Arm, "the campaign"), check.Gate)
 	if check.Baseline != "" {
@@ -95,9 +96,12 @@ func speedAnswer(e *records.Entry) string {
 		verdict += ", provisionally"
 	}
 	text := qualified(fmt.Sprintf("%s: %s ran at %s× the speed of %s", verdict, c.Arm, ratio, c.Baseline), bounds)
-	if fastest.Name == c.Arm && c.Speed == records.Faster {
+	switch {
+	case !isSound(e):
+		text += "."
+	case fastest.Name == c.Arm && c.Speed == records.Faster:
 		text += fmt.Sprintf(", and was the fastest at %s.", timedRate(fastest))
-	} else {
+	default:
 		text += fmt.Sprintf(". The fastest by its median was %s, at %s.", fastest.Name, timedRate(fastest))
 	}
 	if isBuiltInOnCPU(e) && c.Speed != records.Faster {
@@ -124,11 +128,25 @@ func reasoned(e *records.Entry, gate records.Gate, given records.Answer, evidenc
 	case against != nil && against[0].Outcome == records.Waived:
 		return "failed, and waived: " + firstOf(against)
 	case against != nil:
-		return fmt.Sprintf("%s: %s", given, firstOf(against))
+		return fmt.Sprintf("%s: %s", given, firstOf(against)) + firstParting(e, against[0])
 	case e.Status() == records.Incomplete:
 		return "unchecked: nothing failed in the legs that finished."
 	}
 	return fmt.Sprintf("%s: %s.", given, evidence(e, given == records.AnswerProven))
+}
+
+// firstParting says where the two arms of a failed check of tokens first differ, unless the check does.
+func firstParting(e *records.Entry, check records.Check) string {
+	if check.Gate != records.GateTokens || !check.Failed() {
+		return ""
+	}
+	for _, c := range verdictOf(e).Comparisons {
+		d := cmp.Or(c.Fault, c.Difference)
+		if d != nil && c.Arm == check.Arm && c.Baseline == check.Baseline && !strings.Contains(check.Detail, placeOf(d)) {
+			return fmt.Sprintf(" They part at %s.", placeOf(d))
+		}
+	}
+	return ""
 }
 
 // checksOf returns a gate's checks that have any of the outcomes, in the order of those.

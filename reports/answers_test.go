@@ -51,3 +51,10 @@ func TestANewcomerOnACPUIsToldWhatToExpectAndWhatToTry(t *testing.T) {
 	}
 	testkit.WantText(t, export(t, "txt", e), "as expected on a CPU", "little to gain on a CPU", "capbench init")
 }
+
+func TestCampaignsWithUnlikeArmsShareATableOfTheirAnswers(t *testing.T) {
+	other := campaign(7, "seeded:large", 50, 40, 100)
+	other.Verdict.Arms[0].Name, other.Verdict.Arms[1].Name = "eager", "compiled"
+	_, table, _ := strings.Cut(export(t, "txt", clean(), other), "2 campaigns: 2 clean\n\n")
+	testkit.WantText(t, table, "verdict  replay  tokens  speed\n", "clean    proven  proven  2.000, faster (captured ÷ default)\n")
+}

@@ -59,11 +59,13 @@ func letterWidth(r rune) float64 {
 
 // fit cuts text short to a width.
 func fit(text string, size, room float64) string {
-	if text = Printable(text); textWidth(text, size) <= room {
+	text = Printable(text)
+	if textWidth(text, size) <= room {
 		return text
 	}
 	for i, r := range text {
-		if room -= size * letterWidth(r); room < size {
+		room -= size * letterWidth(r)
+		if room < size {
 			return text[:i] + "…"
 		}
 	}

@@ -49,7 +49,8 @@ func CSV(w io.Writer, entries []*records.Entry) error {
 
 // inert puts an apostrophe before what a spreadsheet would run as a formula. No figure here is negative.
 func inert(cell string) string {
-	if cell = Printable(cell); strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 {
+	cell = Printable(cell)
+	if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 {
 		return "'" + cell
 	}
 	return cell

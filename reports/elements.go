@@ -47,7 +47,10 @@ func factsHTML(facts []fact) template.HTML {
 // html returns the table in a box that scrolls sideways on a narrow screen, unless its rows stack there.
 func (t *Table) html() template.HTML {
 	var out strings.Builder
-	class := map[bool]string{true: "table stacks", false: "table"}[t.stacks]
+	class := "table"
+	if t.stacks {
+		class += " stacks"
+	}
 	out.WriteString(`<div class="` + class + `" tabindex="0"><table><thead><tr>`)
 	for column, heading := range t.Header {
 		class, text := t.cellHTML(heading, column)
@@ -87,7 +90,8 @@ func (t *Table) writeRow(out *strings.Builder, row int) {
 }
 
 func (t *Table) cellHTML(cell string, column int) (class, text string) {
-	if text = escaped(cell); t.IsRight(column) {
+	text = escaped(cell)
+	if t.IsRight(column) {
 		class = ` class="number"`
 	}
 	switch {

@@ -88,9 +88,17 @@ const mostSteps = 20
 
 // Text is [Text], followed by the steps in those campaigns' series.
 func (h *History) Text(w io.Writer, entries []*records.Entry) error {
-	found := stepsIn(h.around(entries))
-	if err := Text(w, entries); err != nil || found == nil {
+	if err := Text(w, entries); err != nil {
 		return err
+	}
+	return h.Steps(w, entries)
+}
+
+// Steps writes for a terminal only the steps in some campaigns' series, and nothing if there are none.
+func (h *History) Steps(w io.Writer, entries []*records.Entry) error {
+	found := stepsIn(h.around(entries))
+	if found == nil {
+		return nil
 	}
 	blocks := []string{"\nHistory: " + countSteps(found) + "\n"}
 	for _, s := range found[:min(len(found), mostSteps)] {

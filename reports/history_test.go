@@ -21,7 +21,10 @@ func nightly(seed uint64, dropAt int, commits ...int) (record []*records.Entry) 
 	random := rand.New(rand.NewPCG(seed, 0))
 	noisy := func(speed float64) float64 { return speed * math.Exp(0.01*random.NormFloat64()) }
 	for day, commit := range commits {
-		captured := map[bool]float64{false: 1000, true: 850}[commit >= dropAt]
+		captured := 1000.0
+		if commit >= dropAt {
+			captured = 850
+		}
 		e := campaign(day+1, "seeded:small", noisy(500), noisy(400), noisy(captured))
 		e.Campaign.Git.Commit = commitName(commit)
 		record = append(record, e)
@@ -87,6 +90,7 @@ func TestDifferentEnginesAndSettingsHaveTheirOwnLines(t *testing.T) {
 		"folder":    func(c *records.Campaign) { c.Arms[2].Dir = "other" },
 		"server":    func(c *records.Campaign) { c.Arms[2].Server = &records.Server{URL: "http://other"} },
 		"arm model": func(c *records.Campaign) { c.Arms[2].Model = &records.Model{Name: "other"} },
+		"threads":   func(c *records.Campaign) { c.Device.Name, c.Device.Driver = "cpu", "2 threads" },
 		"params":    func(c *records.Campaign) { c.Params = records.Params{"batch": 8.0} },
 		"host":      func(c *records.Campaign) { c.LadderHost = &records.LadderHost{Env: map[string]string{"THREADS": "1"}} },
 	} {

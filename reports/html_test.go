@@ -141,6 +141,7 @@ func browse(t *testing.T, address string, flags ...string) (root *html.Node, con
 }
 
 func TestBrowserDrawsEveryChartOffline(t *testing.T) {
+	t.Parallel()
 	page := export(t, "html", append(everyKind(), awkwardCampaign())...)
 	for _, look := range []struct{ scheme, size, firstArm string }{{"1", "1200,900", "#0072b2"}, {"0", "500,900", "#3d9be0"}} {
 		root, console := load(t, page, "--blink-settings=preferredColorScheme="+look.scheme, "--window-size="+look.size)
@@ -182,6 +183,7 @@ func TestBrowserDrawsEveryChartOffline(t *testing.T) {
 
 // The test above would pass just as well if the console could not be seen.
 func TestBrowserReportsWhatAPageMustNotDo(t *testing.T) {
+	t.Parallel()
 	_, console := load(t, strings.Replace(export(t, "html", clean()), "<main>", `<main><img src="chart.png"><script>0</script>`, 1))
 	testkit.WantText(t, strings.Join(console, ""), "img-src", "script-src")
 }

@@ -104,7 +104,8 @@ type ladderNote struct {
 func (n ladderNote) Heading() string {
 	names := make([]string, len(n.Cells))
 	for i, cell := range n.Cells {
-		if names[i] = cell.Model + " on " + cell.Place(); cell.Entry != nil && len(n.Cells) == 1 {
+		names[i] = cell.Model + " on " + cell.Place()
+		if cell.Entry != nil && len(n.Cells) == 1 {
 			names[i] += " (campaign " + cell.Entry.ID + ")"
 		}
 	}

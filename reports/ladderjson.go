@@ -14,7 +14,8 @@ func LadderJSON(w io.Writer, l *records.Ladder) error {
 	}
 	cells := make([]cell, len(l.Cells))
 	for i, c := range l.Cells {
-		if cells[i].Cell = c; c.Entry != nil {
+		cells[i].Cell = c
+		if c.Entry != nil {
 			cells[i].Campaign = new(Summarize(c.Entry))
 		}
 	}

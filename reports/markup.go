@@ -7,7 +7,7 @@ import (
 )
 
 // liveWord matches what GitHub turns into a link, a mention or an emoji in spite of any backslash. Only code is exempt.
-var liveWord = regexp.MustCompile("[^\\s|`\\\\]*(?:@|://|(?i:www)\\.|#\\d|:[\\w+-]+:)[^\\s|`\\\\]*")
+var liveWord = regexp.MustCompile("[^\\s|`\\\\]*(?:@[^\\s|`\\\\]|://|(?i:www)\\.|#\\d|:[\\w+-]+:)[^\\s|`\\\\]*")
 
 // listMarker matches a start that would make a list item or an underline of a line.
 var listMarker = regexp.MustCompile(`^(\d+[.)]( |$)|[-+=])`)
@@ -49,7 +49,8 @@ func backslashed(s string) string {
 func markdownFence(language string, all ...string) string {
 	text, longest, run := lines(all...), 2, 0
 	for _, r := range text {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		longest = max(longest, run)
@@ -63,12 +64,14 @@ func (t *Table) markdown() string {
 	var text strings.Builder
 	for i, row := range append([][]string{t.Header}, t.Rows...) {
 		for column, cell := range row {
-			if cell = markdownText(cell); t.isStruck(i-1) && t.IsRight(column) && cell != "" && cell != unknown {
+			cell = markdownText(cell)
+			if t.isStruck(i-1) && t.IsRight(column) && cell != "" && cell != unknown {
 				cell = "~~" + cell + "~~"
 			}
 			text.WriteString("| " + cell + " ")
 		}
-		if text.WriteString("|\n"); i > 0 {
+		text.WriteString("|\n")
+		if i > 0 {
 			continue
 		}
 		for column := range row {

@@ -37,11 +37,16 @@ func speedVerdict(e *records.Entry, c records.Comparison) string {
 	return string(c.Speed)
 }
 
-// toneVerdicts colours the verdicts of a table that has a row for each campaign.
+// toneVerdicts colours, in a table that has a row for each campaign, the verdicts and whatever else went wrong.
 func (t *Table) toneVerdicts(entries []*records.Entry) *Table {
 	t.tones = func(row, column int) tone {
-		if t.Header[column] == "verdict" {
+		switch heading, cell := t.Header[column], t.Rows[row][column]; {
+		case heading == "verdict":
 			return toneOf(entries[row])
+		case heading == "speed" && cell != unknown && !isSound(entries[row]):
+			return toneBad
+		case (heading == "replay" || heading == "tokens") && records.Answer(cell) != records.AnswerProven:
+			return answerTones[records.Answer(cell)]
 		}
 		return ""
 	}
@@ -100,11 +105,32 @@ func overview(entries []*records.Entry) *Table {
 			tokens = append(tokens, string(c.Tokens))
 			row[last] = strings.Join(slices.Compact(slices.Clone(tokens)), ", ")
 		}
-		if t.Add(row...); !isSound(e) {
+		t.Add(row...)
+		if !isSound(e) {
 			t.strikeLast()
 		}
 	}
 	t.dropBlank("of limit")
+	return t
+}
+
+// isMotley reports whether campaigns have such different arms that a column for each would be mostly empty.
+func isMotley(entries []*records.Entry) bool {
+	most := 3
+	for _, e := range entries {
+		most = max(most, len(e.Campaign.Arms))
+	}
+	return len(armNames(entries)) > most+1
+}
+
+// answerTable is the overview of such campaigns: only their three answers.
+func answerTable(entries []*records.Entry) *Table {
+	t := &Table{Header: []string{"campaign", "verdict", "replay", "tokens", "speed"}}
+	for i, label := range labels(entries) {
+		e := entries[i]
+		answers := e.Answers()
+		t.Add(label, standing(e), string(answers.Replay), string(answers.Tokens), headlineFigure(e))
+	}
 	return t
 }
 
@@ -134,14 +160,19 @@ func headlineComparisons(e *records.Entry) (found []records.Comparison) {
 	return append([]records.Comparison{*h}, found...)
 }
 
+// namer chooses the name that has the device only where the campaigns differ in that.
+func namer(entries []*records.Entry, plain, withDevice func(*records.Entry) string) func(*records.Entry) string {
+	for _, e := range entries {
+		if deviceName(e.Campaign.Device) != deviceName(entries[0].Campaign.Device) {
+			return withDevice
+		}
+	}
+	return plain
+}
+
 // labels names campaigns that are shown together, with as much as it takes to tell them apart.
 func labels(entries []*records.Entry) []string {
-	all, name := make([]string, len(entries)), title
-	if slices.ContainsFunc(entries, func(e *records.Entry) bool {
-		return deviceName(e.Campaign.Device) != deviceName(entries[0].Campaign.Device)
-	}) {
-		name = fullTitle
-	}
+	all, name := make([]string, len(entries)), namer(entries, title, fullTitle)
 	for i, e := range entries {
 		all[i] = name(e)
 	}

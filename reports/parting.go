@@ -38,17 +38,21 @@ func partings(e *records.Entry) []parting {
 	return all
 }
 
-func explain(c *records.Campaign, d *records.Difference, afterTie bool) parting {
-	unit, labels := "step", [2]string{d.Sides[0].Arm, d.Sides[1].Arm}
+func placeOf(d *records.Difference) string {
 	if d.InText {
-		unit = "character"
+		return fmt.Sprintf("character %d", d.Step)
 	}
-	p := parting{Heading: fmt.Sprintf("%s parts from %s at %s %d: %s", labels[1], labels[0], unit, d.Step, d.Verdict)}
+	return fmt.Sprintf("step %d", d.Step)
+}
+
+func explain(c *records.Campaign, d *records.Difference, afterTie bool) parting {
+	labels := [2]string{d.Sides[0].Arm, d.Sides[1].Arm}
+	p := parting{Heading: fmt.Sprintf("%s parts from %s at %s: %s", labels[1], labels[0], placeOf(d), d.Verdict)}
 	if afterTie {
 		p.Heading = "After the tie, fed the same tokens, " + p.Heading
 	}
 	if labels[0] == labels[1] {
-		p.Heading = fmt.Sprintf("%s disagrees with itself at %s %d: %s", labels[0], unit, d.Step, d.Verdict)
+		p.Heading = fmt.Sprintf("%s disagrees with itself at %s: %s", labels[0], placeOf(d), d.Verdict)
 		for i, side := range d.Sides {
 			labels[i] = fmt.Sprintf("leg %d, repeat %d", side.Leg, side.Repeat)
 		}
@@ -81,7 +85,8 @@ func describeChoices(choices []records.Choice) string {
 		if choice.Text != "" {
 			part += " " + strconv.Quote(choice.Text)
 		}
-		if part += fmt.Sprintf(" %.7g", choice.Logit); choice.Unrounded != nil {
+		part += fmt.Sprintf(" %.7g", choice.Logit)
+		if choice.Unrounded != nil {
 			part += fmt.Sprintf(" (%.7g before rounding)", *choice.Unrounded)
 		}
 		parts = append(parts, part)

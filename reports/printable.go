@@ -30,7 +30,8 @@ func Printable(s string) string {
 func ShellLine(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = shellescape.Quote(word); Printable(word) == word {
+		quoted[i] = shellescape.Quote(word)
+		if Printable(word) == word {
 			continue
 		}
 		var escaped strings.Builder

@@ -158,6 +158,7 @@ func TestActionNamesAreStableAndDistinct(t *testing.T) {
 }
 
 func TestBenchstatComparesTwoCampaigns(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it builds benchstat")
 	}

@@ -87,10 +87,15 @@ func modelIdentity(m records.Model) string {
 
 // deviceIdentity lets one card stand in for another of its make. One that was never opened is known by its host.
 func deviceIdentity(d records.Device, host records.Host) string {
-	if d.Model == "" {
+	switch {
+	case d.Model == "":
 		return strings.TrimSpace(d.Name + " on " + host.Name)
+	case d.Simulated:
+		return qualified(d.Model, "simulated")
+	case strings.HasPrefix(d.Name, "cpu"):
+		return qualified(d.Model, d.Driver) // which has the number of threads
 	}
-	return qualified(d.Model, map[bool]string{true: "simulated"}[d.Simulated])
+	return d.Model
 }
 
 func fingerprint(text string) string {
@@ -135,7 +140,10 @@ func shownTitle(e *records.Entry) string {
 
 func seriesTitle(e *records.Entry) string {
 	text := shownTitle(e) + strings.TrimPrefix(fullTitle(e), title(e))
-	return qualified(text, map[bool]string{true: "SIMULATED"}[e.Campaign.Simulated()])
+	if e.Campaign.Simulated() {
+		return qualified(text, "SIMULATED")
+	}
+	return text
 }
 
 // tellApart gives each of several series the settings that not all of them have.

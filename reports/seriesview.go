@@ -44,12 +44,9 @@ type stepView struct {
 func viewSteps(all []step, at addresses) (views []stepView) {
 	for _, s := range all {
 		before, after := s.ends()
-		view := stepView{Heading: s.heading(), Tone: toneGood, Remarks: s.remarks(), Links: []link{
+		view := stepView{Heading: s.heading(), Tone: s.tone(), Remarks: s.remarks(), Links: []link{
 			{s.series.Name(), at.series(s.series)}, {"the campaign before", at.campaign(before.ID)}, {"the campaign after", at.campaign(after.ID)},
 		}}
-		if s.isDrop() {
-			view.Tone = toneBad
-		}
 		views = append(views, view)
 	}
 	return views
@@ -136,7 +133,7 @@ func (s stretch) caption() string {
 	if c.Model.Seeded {
 		order += ". The weights are seeded, not trained"
 	}
-	return fmt.Sprintf("%s of %s, %s.", count, describeWork(c.TimedWorkload()), order)
+	return fmt.Sprintf("%s of %s, %s. Noise alone shows a step in under %g%% of histories.", count, describeWork(c.TimedWorkload()), order, 100*falseAlarms)
 }
 
 // place is a campaign's label on the axis.
@@ -150,7 +147,7 @@ func (s stretch) chart(title, caption string, ofRatios bool, pageArms []string) 
 		places = append(places, Printable(place(e)))
 	}
 	c := &chart{Title: title, Caption: caption, Height: 250}
-	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value"}).SetXAxis(places)
+	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value", Scale: opts.Bool(ofRatios)}).SetXAxis(places)
 	shown := slices.DeleteFunc(slices.Clone(s.lines), func(l line) bool { return (l.baseline != "") != ofRatios })
 	size := min(10, max(5, 400/len(places)))
 	for _, l := range shown {
@@ -174,7 +171,7 @@ func (s stretch) bands(l line) (shading []charts.SeriesOpts) {
 	for _, found := range s.steps {
 		moved := slices.ContainsFunc(found.moves, func(m move) bool { return m.line == l })
 		if moved && found.after > s.from && found.before < s.to-1 {
-			style := &opts.ItemStyle{Color: map[bool]string{true: "bad", false: "good"}[found.isDrop()], Opacity: opts.Float(0.18)}
+			style := &opts.ItemStyle{Color: string(found.tone()), Opacity: opts.Float(0.18)}
 			shading = append(shading, charts.WithMarkAreaData([]opts.MarkAreaData{
 				{XAxis: max(found.before, s.from) - s.from, MarkAreaStyle: opts.MarkAreaStyle{ItemStyle: style}}, {XAxis: min(found.after, s.to-1) - s.from},
 			}))

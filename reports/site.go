@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"html/template"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,12 +20,12 @@ type site struct {
 	*History
 	folder *folder
 
-	has      map[string]bool // by the campaign's id, as are the next three
-	places   map[string]int  // in its series
-	ladderOf map[string]*records.Ladder
-	rulings  map[string]*records.Ruling // of its ladder
-	groups   [][]*records.Entry         // the campaigns that one run started together, oldest first
-	ladders  []*records.Ladder
+	listed    map[string]*records.Entry // by the campaign's id, as are the next two
+	places    map[string]int            // in its series
+	ladderOf  map[string]*records.Ladder
+	campaigns []*records.Entry   // oldest first, with their ladders' rulings
+	groups    [][]*records.Entry // the campaigns that one run started together, oldest first
+	ladders   []*records.Ladder
 }
 
 // Site writes a static site of the history's campaigns into the folder out: an index, a page for each campaign,
@@ -38,8 +39,7 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 		return err
 	}
 	s := &site{
-		History: h, folder: folder, has: map[string]bool{}, places: map[string]int{},
-		ladderOf: map[string]*records.Ladder{}, rulings: map[string]*records.Ruling{},
+		History: h, folder: folder, listed: map[string]*records.Entry{}, places: map[string]int{}, ladderOf: map[string]*records.Ladder{},
 	}
 	s.gather(dir)
 	var work errgroup.Group
@@ -53,15 +53,11 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 	for _, ladder := range s.ladders {
 		work.Go(func() error { return s.writeLadder(ladder) })
 	}
-	unwritten := map[string]*records.Entry{}
-	for _, e := range h.record {
-		unwritten[e.ID] = e
-	}
+	unwritten := maps.Clone(s.listed)
 	_, err = records.EachOutline(dir, func(whole *records.Entry) error {
 		if listed := unwritten[whole.ID]; listed != nil {
 			delete(unwritten, whole.ID)
 			whole.Verdict, whole.Superseded, whole.Supersedes, whole.Ruling = listed.Verdict, listed.Superseded, listed.Supersedes, listed.Ruling
-			whole.Ruling = cmp.Or(whole.Ruling, s.rulings[whole.ID])
 			work.Go(func() error { return s.writeCampaign(whole) })
 		}
 		return context.Cause(ctx)
@@ -82,7 +78,7 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 func (s *site) gather(dir string) {
 	groupAt := map[string]int{}
 	for _, e := range s.record {
-		s.has[e.ID] = true
+		s.listed[e.ID] = e
 		if c := e.Campaign.Case; c != nil {
 			if _, known := groupAt[c.Series]; !known {
 				groupAt[c.Series], s.groups = len(s.groups), append(s.groups, nil)
@@ -98,10 +94,18 @@ func (s *site) gather(dir string) {
 	s.ladders = records.Ladders(dir, s.record)
 	for _, ladder := range s.ladders {
 		for _, cell := range ladder.Cells {
-			if cell.Entry != nil {
-				s.ladderOf[cell.Entry.ID], s.rulings[cell.Entry.ID] = ladder, cell.Entry.Ruling
+			if cell.Entry == nil {
+				continue
+			}
+			s.ladderOf[cell.Entry.ID] = ladder
+			// A cell that missed the ladder's threshold must not read as plainly clean in the index.
+			if s.listed[cell.Entry.ID].Ruling == nil {
+				s.listed[cell.Entry.ID] = cell.Entry
 			}
 		}
+	}
+	for _, e := range s.record {
+		s.campaigns = append(s.campaigns, s.listed[e.ID])
 	}
 }
 
@@ -109,7 +113,8 @@ func (s *site) gather(dir string) {
 func (s *site) inner() addresses { return addresses{site: s, root: "../"} }
 
 func (s *site) write(path string, p page, name string, view any) error {
-	if p.at = (addresses{site: s}); strings.Contains(path, "/") {
+	p.at = addresses{site: s}
+	if strings.Contains(path, "/") {
 		p.at, p.Trail = s.inner(), append([]link{{"All results", "../index.html"}}, p.Trail...)
 	}
 	var text strings.Builder
@@ -173,7 +178,10 @@ func groupKind(e *records.Entry) string {
 
 func groupTitle(group []*records.Entry) string {
 	first := group[0]
-	kind := map[string]string{"sweep": "Sweep", "run": "Cases"}[groupKind(first)]
+	kind := "Cases"
+	if len(first.Campaign.Params) > 0 {
+		kind = "Sweep"
+	}
 	return fmt.Sprintf("%s of %s, %s", kind, cmp.Or(first.Campaign.Name, first.Campaign.Model.Name, "an engine"), date(first.Campaign.Started))
 }
 

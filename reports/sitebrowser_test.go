@@ -15,6 +15,7 @@ import (
 // TestBrowserFollowsASitesLinks has testdata/reader.html read one site, in the light from a server's sub-path and in
 // the dark from files.
 func TestBrowserFollowsASitesLinks(t *testing.T) {
+	t.Parallel()
 	out := sampleSite(t, 10)
 	reader := testkit.Write(t, filepath.Join(out, "reader.html"), testkit.Read(t, "testdata/reader.html"))
 	server := httptest.NewServer(http.StripPrefix("/some/path", http.FileServer(http.Dir(out))))

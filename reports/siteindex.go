@@ -50,17 +50,17 @@ func (s *site) lists() []list {
 		{"Sweeps", len(s.groups), 12, func(p part, at addresses) (template.HTML, error) {
 			return render("card", groupList(newestFirst(s.groups, p), at))
 		}},
-		{"Campaigns", len(s.record), 40, func(p part, at addresses) (template.HTML, error) {
-			return render("card", campaignList(newestFirst(s.record, p), at))
+		{"Campaigns", len(s.campaigns), 40, func(p part, at addresses) (template.HTML, error) {
+			return render("card", campaignList(newestFirst(s.campaigns, p), at))
 		}},
 	}
 }
 
 func (s *site) writeIndex() error {
 	at := addresses{site: s}
-	index := indexView{Title: s.headline(s.record)}
-	if len(s.record) > 0 {
-		first, last := s.record[0], s.record[len(s.record)-1]
+	index := indexView{Title: s.headline(s.campaigns)}
+	if len(s.campaigns) > 0 {
+		first, last := s.campaigns[0], s.campaigns[len(s.campaigns)-1]
 		index.Subtitle = strings.Join(slices.Compact([]string{date(first.Campaign.Started), date(last.Campaign.Started)}), " to ")
 		index.Latest = &campaignView{Standing: standing(last), Tone: toneOf(last), Subtitle: subtitle(last), Answers: answerLines(last)}
 		index.LatestLink = link{"Latest: " + shownTitle(last), at.campaign(last.ID)}
@@ -107,10 +107,11 @@ func (l list) view(shown part, at addresses) (view listView, err error) {
 }
 
 func campaignList(entries []*records.Entry, at addresses) *Table {
-	t := &Table{Header: []string{"campaign", "started", "commit", "verdict", "speed", "replay", "tokens"}, stacks: true}
+	t := &Table{Header: []string{"campaign", "started (UTC)", "commit", "verdict", "speed", "replay", "tokens"}, stacks: true}
+	name := namer(entries, shownTitle, seriesTitle)
 	for _, e := range entries {
-		answers := e.Answers()
-		t.Add(seriesTitle(e), date(e.Campaign.Started), shortCommit(commitOf(e, "")), standing(e), headlineFigure(e), string(answers.Replay), string(answers.Tokens))
+		answers, started := e.Answers(), e.Campaign.Started.UTC().Format("2006-01-02 15:04")
+		t.Add(name(e), started, shortCommit(commitOf(e, "")), standing(e), headlineFigure(e), string(answers.Replay), string(answers.Tokens))
 	}
 	t.dropBlank("commit")
 	return t.toneVerdicts(entries).linkRows(func(row int) string { return at.campaign(entries[row].ID) }, "campaign")
@@ -129,6 +130,11 @@ func ladderList(ladders []*records.Ladder, at addresses) *Table {
 	for _, l := range ladders {
 		t.Add(l.Name, string(l.Status()), ladderTally(l), date(l.Time))
 	}
-	t.tones = func(row, column int) tone { return map[int]tone{1: ladderTones[ladders[row].Status()]}[column] }
+	t.tones = func(row, column int) tone {
+		if t.Header[column] != "verdict" {
+			return ""
+		}
+		return ladderTones[ladders[row].Status()]
+	}
 	return t.linkRows(func(row int) string { return at.root + ladderPath(ladders[row].Name) }, "ladder")
 }

@@ -72,7 +72,8 @@ type move struct {
 // findSteps looks only at campaigns whose speeds can be believed. The lines share the false alarms equally.
 func (s *series) findSteps() {
 	c := &s.latest().Campaign
-	if s.lines = linesOf(c); c.Simulated() {
+	s.lines = linesOf(c)
+	if c.Simulated() {
 		return
 	}
 	for _, l := range s.lines {
@@ -122,6 +123,13 @@ func (s step) isDrop() bool {
 	return slices.ContainsFunc(s.moves, func(m move) bool { return m.new < m.old && (m.line.baseline == "") == bySpeed })
 }
 
+func (s step) tone() tone {
+	if s.isDrop() {
+		return toneBad
+	}
+	return toneGood
+}
+
 func (s step) ends() (before, after *records.Entry) {
 	return s.series.Entries[s.before], s.series.Entries[s.after]
 }
@@ -129,7 +137,10 @@ func (s step) ends() (before, after *records.Entry) {
 // heading names the commits between which the step lies.
 func (s step) heading() string {
 	before, after := s.ends()
-	kind := map[bool]string{true: "DROP", false: "Rise"}[s.isDrop()]
+	kind := "Rise"
+	if s.isDrop() {
+		kind = "DROP"
+	}
 	switch from, to := shortCommit(commitOf(before, s.arm())), shortCommit(commitOf(after, s.arm())); {
 	case from == "" || to == "":
 		return fmt.Sprintf("%s between campaigns %s and %s", kind, before.ID, after.ID)
@@ -143,7 +154,10 @@ func (s step) heading() string {
 // remarks says what moved, what else may be the cause, and what to do.
 func (s step) remarks() (said []string) {
 	for _, m := range s.moves {
-		verb := map[bool]string{true: "fell", false: "rose"}[m.new < m.old]
+		verb := "rose"
+		if m.new < m.old {
+			verb = "fell"
+		}
 		said = append(said, fmt.Sprintf("%s %s %.1f%%, from %s to %s.", m.line.name(), verb, 100*math.Abs(m.new/m.old-1), m.line.format(m.old), m.line.format(m.new)))
 	}
 	before, after := s.ends()

@@ -97,6 +97,7 @@ func (p *picture) panel(e *records.Entry) {
 	for _, a := range answerLines(e) {
 		p.wrapped(map[tone]string{toneBad: "bad"}[a.Tone], 13, a.String())
 	}
+	p.lastLines(e)
 	if v := verdictOf(e); slices.ContainsFunc(v.Arms, func(arm records.ArmResult) bool { return arm.TokensPerSecond != nil }) {
 		p.bars(e)
 	}
@@ -112,6 +113,18 @@ func (p *picture) panel(e *records.Entry) {
 		p.wrapped(string(c.Tone), 12, c.Text)
 	}
 	p.y += 18
+}
+
+// lastLines quotes the very end of what a crashed engine said.
+func (p *picture) lastLines(e *records.Entry) {
+	const most = 4
+	for _, c := range crashes(e) {
+		p.y += 4
+		p.wrapped("bad", 12, c.Heading)
+		for _, line := range c.Lines[max(len(c.Lines)-most, 0):] {
+			p.wrapped("muted", 11, line)
+		}
+	}
 }
 
 func subtitle(e *records.Entry) string {

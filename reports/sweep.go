@@ -228,6 +228,9 @@ func (s *sweep) turningPoint(c curve) string {
 // sideBySide returns the one table of several campaigns, the campaign of each of its rows, and what a sweep shows.
 func sideBySide(entries []*records.Entry) (t *Table, rows []*records.Entry, findings []string) {
 	s := sweepOf(entries)
+	if s == nil && isMotley(entries) {
+		return answerTable(entries), entries, nil
+	}
 	if s == nil {
 		return overview(entries), entries, nil
 	}

@@ -81,7 +81,7 @@ func earlierTable(e *records.Entry) *Table {
 }
 
 func comparisonTable(e *records.Entry) *Table {
-	t := &Table{Header: []string{"comparison", "ratio", "95% interval", "speed", "tokens"}, Right: []int{1, 2}}
+	t := &Table{Header: []string{"comparison", "ratio", "95% interval", "speed", "tokens"}, Right: []int{1, 2}, stacks: true}
 	for _, c := range verdictOf(e).Comparisons {
 		t.Add(pairName(c), formatted("%.3f", c.Ratio), interval(c), speedVerdict(e, c), tokenVerdict(c))
 	}
@@ -138,8 +138,10 @@ func bucketTable(e *records.Entry) *Table {
 
 // passedTable has each arm's own checks, since in a proof what passed is the result.
 func passedTable(e *records.Entry) *Table {
-	t := &Table{Header: []string{"arm", "passed", ""}}
-	for _, check := range checksWith(verdictOf(e), records.Pass) {
+	t := &Table{Header: []string{"arm", "passed", "evidence"}, stacks: true}
+	passed, arms := checksWith(verdictOf(e), records.Pass), armNames([]*records.Entry{e})
+	slices.SortStableFunc(passed, func(a, b records.Check) int { return slices.Index(arms, a.Arm) - slices.Index(arms, b.Arm) })
+	for _, check := range passed {
 		if check.Baseline == "" {
 			t.Add(check.Arm, string(check.Gate), check.Detail)
 		}

@@ -17,7 +17,7 @@ func Text(w io.Writer, entries []*records.Entry) error {
 	}
 	if len(entries) > 1 {
 		table, _, findings := sideBySide(entries)
-		blocks = append(blocks, table.String(), lines(findings...))
+		blocks = append(blocks, lines(tally(entries)), table.String(), lines(findings...))
 	}
 	return writeBlocks(w, blocks)
 }

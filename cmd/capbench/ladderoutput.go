@@ -65,7 +65,7 @@ func (o *ladderOutput) write(a *app, grid *records.Ladder, dir string) error {
 		errs = append(errs, atomicfile.Write(path, func(w io.Writer) error { return ladderFormats[o.formatOf(path)](w, grid) }))
 	}
 	format := cmp.Or(o.format, "text")
-	errs = append(errs, ladderFormats[format](a.stdout, grid))
+	errs = append(errs, a.printAs(format, func(w io.Writer) error { return ladderFormats[format](w, grid) }))
 	if format == "text" && grid.Count(records.CellOK)+grid.Count(records.CellFail) > 0 {
 		errs = append(errs, a.print("\nRecorded in "+reports.Printable(dir)+"\n"))
 	}

@@ -72,7 +72,7 @@ func (a *app) showCommand() *cobra.Command {
 			return err
 		}
 		if !s.isOn("json") {
-			return reports.Text(a.stdout, entries)
+			return a.printCampaigns(entries)
 		}
 		return a.printJSON(struct {
 			reports.Summary

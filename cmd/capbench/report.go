@@ -102,11 +102,12 @@ func (call reportCall) writeSite(ctx context.Context, out string) ([]*records.En
 	if err := call.rule(picked, record); err != nil {
 		return nil, err
 	}
-	if err := reports.NewHistory(picked, call.ancestry(ctx)).Site(ctx, out, call.dir); err != nil {
+	history := reports.NewHistory(picked, call.ancestry(ctx))
+	if err := history.Site(ctx, out, call.dir); err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}
 	call.note("Open " + filepath.Join(out, "index.html"))
-	return picked, nil
+	return picked, history.Steps(call.stderr, picked)
 }
 
 // ancestry asks the checkouts that hold the working folder and the record.

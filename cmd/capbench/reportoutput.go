@@ -87,12 +87,12 @@ func destinations(formats, paths []string) (all []destination, err error) {
 
 // deliver replaces a file only with a whole report, and never the record in dir.
 func (a *app) deliver(d destination, history *reports.History, picked []*records.Entry, dir string) (err error) {
-	var report bytes.Buffer
-	if err := exporters[d.format](history, &report, picked); err != nil {
-		return err
-	}
+	write := func(w io.Writer) error { return exporters[d.format](history, w, picked) }
 	if d.path == "-" {
-		_, err := report.WriteTo(a.stdout)
+		return a.printAs(d.format, write)
+	}
+	var report bytes.Buffer
+	if err := write(&report); err != nil {
 		return err
 	}
 	target, _ := os.Stat(d.path)

@@ -82,7 +82,7 @@ func (a *app) printResults(results []result, format string, asList bool) error {
 	case places != "":
 		places += "\n"
 	}
-	return cmp.Or(reports.Text(a.stdout, entries), a.print(places))
+	return cmp.Or(a.printCampaigns(entries), a.print(places))
 }
 
 func gateError(results []result) error {

@@ -86,6 +86,7 @@ func TestLadderPublishesItsWholeGridAndHowToRepeatACell(t *testing.T) {
 	capbench(t, "record", "merge", r.record, "--record", merged).exits(t, 0)
 	capbench(t, "report", "--format", "site", "--record", merged, "--out", out).exits(t, 0)
 	testkit.WantText(t, string(testkit.Read(t, filepath.Join(out, "ladders", "release.html"))), "1 OK, 1 FAIL", "min-speedup", `href="../campaigns/`)
+	testkit.WantText(t, string(testkit.Read(t, filepath.Join(out, "index.html"))), "gate FAILED")
 	cell := string(testkit.Read(t, filepath.Join(out, "campaigns", was.ID+".html")))
 	if testkit.WantText(t, cell, "THREADS=3", "export HF_TOKEN="); strings.Contains(cell, "not-for-the") || strings.Contains(cell, "nor-this") {
 		t.Error("a secret of the host's is published")

@@ -37,9 +37,10 @@
     const rows = option.yAxis[0];
     if (rows.type === "category") {
       rows.z = 10;
+      if (width < 420) option.grid[0].top = 24; // for a label of two lines
       rows.axisLabel = {
         inside: true, interval: 0, margin: 0, verticalAlign: "bottom", padding: [0, 0, 22, 0],
-        color: colour("ink"), textBorderColor: colour("card"), textBorderWidth: 6, fontSize: 13, width: width - 30, overflow: "break",
+        color: colour("ink"), textBorderColor: colour("card"), textBorderWidth: 6, fontSize: 13, lineHeight: 14, width: width - 30, overflow: "break",
       };
     }
     return option;
