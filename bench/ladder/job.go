@@ -83,14 +83,13 @@ func (j *job) clearEarlier() error {
 // jobScript passes SIGTERM on and outlives it. Slurm may signal the script alone, and ends the job when that exits, so the
 // campaign would otherwise write no verdict. A wait that a signal cuts short is repeated.
 const jobScript = `#!/bin/sh
-trap 'signalled=1; kill -TERM $campaign 2>/dev/null' TERM
+trap 'signalled=1; kill -TERM $! 2>/dev/null' TERM
 (
 cd %s || exit 125
 %sexport %s=%s
 exec %s >/dev/null
 ) &
-campaign=$!
-while signalled=; wait $campaign; code=$?; [ -n "$signalled" ] && kill -0 $campaign 2>/dev/null; do :; done
+while signalled=; wait $!; code=$?; [ -n "$signalled" ] && kill -0 $! 2>/dev/null; do :; done
 echo $code >%s
 exit $code
 `
