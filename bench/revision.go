@@ -72,9 +72,8 @@ func (p *Plan) buildRevision(ctx context.Context, arm *plannedArm) error {
 	}
 	findsItself := footprint.IsLauncher(program) && !slices.ContainsFunc(process.Args[1:], filepath.IsAbs)
 	if !inTree(program) && !slices.ContainsFunc(process.Args[1:], inTree) && !findsItself {
-		arm.warn("arm %q runs %s, and its command names nothing in its work tree, so its revision may make no difference: "+
+		p.announce(arm, "arm %q runs %s, and its command names nothing in its work tree, so its revision may make no difference: "+
 			"give the program's path from the top of the repository", arm.Name, program)
-		p.env.Progress.Note("Warning: " + arm.warnings[len(arm.warnings)-1] + ".")
 	}
 	return nil
 }

@@ -46,3 +46,15 @@ func TestAnEngineThatSwitchesOnTheRequestsArmIsNoAARun(t *testing.T) {
 		}
 	}
 }
+
+func TestAVariableThatExpectsAShellDrawsAWarning(t *testing.T) {
+	for value, warned := range map[string]bool{"/opt/lib:$LD_LIBRARY_PATH": true, "${LD_LIBRARY_PATH}:/opt/lib": true, "$ORIGIN/lib": false} {
+		spec := smallSpec(bench.Arm{Name: "a", Launch: bench.Launch{Command: []string{"sh"}, Env: map[string]string{"LD_LIBRARY_PATH": value}}})
+		plan, err := bench.Prepare(t.Context(), records.Run, spec, fourGPUs(t))
+		testkit.Must(t, err)
+		if arm := plan.Campaign.Arms[0]; (arm.Warnings != nil) != warned || arm.Env["LD_LIBRARY_PATH"] != value {
+			t.Errorf("%s became %v, with the warnings %q", value, arm.Env, arm.Warnings)
+		}
+		testkit.Must(t, plan.Close())
+	}
+}

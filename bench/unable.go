@@ -17,7 +17,6 @@ func (p *Plan) findUnable(_ context.Context, arm *plannedArm) error {
 	case kind != "cpu":
 		return nil
 	}
-	arm.warn("arm %q cannot do what its name says: %s needs an accelerator, and %s. Its speed says nothing about that", arm.Name, arm.acceleratorOnly, why)
-	p.env.Progress.Note("Warning: " + arm.warnings[len(arm.warnings)-1] + ".")
+	p.announce(arm, "arm %q cannot do what its name says: %s needs an accelerator, and %s. Its speed says nothing about that", arm.Name, arm.acceleratorOnly, why)
 	return nil
 }

@@ -31,7 +31,9 @@ func TestOrdinaryFormsReadAsThePlainOne(t *testing.T) {
 		"timeout: 1h 30m": "timeout: 5400", "max_tokens: 1_024": "max_tokens: 1024", "equivalence: 2 %": "equivalence: 0.02",
 		"prompts: Once upon a time, there": "prompts: ['Once upon a time, there']", "prompts: {ids: [1, 2]}": "prompts: [[1, 2]]",
 		"unset: FOO": "unset: [FOO]", "env: [A=1, B=x=y]": "env: {A: 1, B: x=y}", "device: [cuda:0, cuda:1]": "device: 'cuda:0,cuda:1'",
-		"record: ~/bench": "record: /home/me/bench",
+		"record: ~/bench": "record: /home/me/bench", "record: $HOME/bench": "record: /home/me/bench",
+		"env: A=1": "env: {A: 1}", "prompts: [[1 2], {ids: '3, 4'}]": "prompts: [[1, 2], [3, 4]]",
+		"server: {headers: ['X-Key: a==']}": "server: {headers: {X-Key: a==}}",
 	} {
 		got, err := loadText(t, "c.yaml", "command: engine\narms: a\n"+ordinary)
 		want, _ := loadText(t, "c.yaml", "command: [engine]\narms: [a]\n"+plain)
@@ -53,6 +55,10 @@ func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 		{"c.yaml", "repeat: 2\nname:\u00a0x\nwarmup: 0", "line 2 has a no-break space"},
 		{"c.yaml", "env:\n\u00a0\u00a0NAME: x", "line 2 has a no-break space"},
 		{"c.toml", "name = 'x'\rrepeat =\u00a02\r", "line 2 has a no-break space"},
+		{"c.yaml", "prompts: 504, 3575, 282", "[[504, 3575, …]]"},
+		{"c.yaml", "prompts:\n- Question: why?", "put it in quotes"},
+		{"c.yaml", `patterns: {tok_s: "(\d+)"}`, "single quotes"},
+		{"c.toml", `patterns.tok_s = "(\d+)"`, "single quotes"},
 		{"c.yaml", "args: --threads 4", "give a list"},
 		{"c.yaml", "replays: required", "belongs in an item of arms"},
 		{"c.yaml", "arms: [{name: a, max_tokens: 4}]", "belongs at the top"},

@@ -14,10 +14,7 @@ type fileKeys struct {
 	promptKeys
 }
 
-var (
-	shortArm    = shortFor(map[config.Kind]string{config.Scalar: "name"})
-	shortServer = shortFor(map[config.Kind]string{config.Scalar: "api"})
-)
+var shortArm = shortFor(map[config.Kind]string{config.Scalar: "name"})
 
 // decoder knows the short forms.
 var decoder = config.Decoder{
@@ -26,6 +23,7 @@ var decoder = config.Decoder{
 	Expand: map[reflect.Type]func(*config.Node) *config.Node{
 		reflect.TypeFor[map[string]string](): assignments,
 		reflect.TypeFor[[]records.Prompt]():  asList,
+		reflect.TypeFor[[]int32]():           pastedIDs,
 		reflect.TypeFor[fileKeys]():          withoutAutoTriples,
 		reflect.TypeFor[bench.Arm]():         shortArm,
 		reflect.TypeFor[bench.Program]():     asList,
@@ -70,4 +68,9 @@ func asList(n *config.Node) *config.Node {
 		return &config.Node{Kind: config.List, Items: []*config.Node{n}, Origin: n.Origin}
 	}
 	return n
+}
+
+// isKey reports whether a campaign has the key.
+func isKey(key string) bool {
+	return decoder.Decode((&config.Node{}).With(key, &config.Node{}), &fileKeys{}) == nil
 }

@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/capbench/capbench/campaign/internal/config"
 )
@@ -29,7 +28,7 @@ func keysOf(settings []Setting) *config.Node {
 			value.Quoted = true
 			prompts.Items = append(prompts.Items, value)
 		case "prompt_ids":
-			prompts.Items = append(prompts.Items, pastedList(value))
+			prompts.Items = append(prompts.Items, pastedIDs(value))
 		case "sweep":
 			name, values := sweepSetting(value)
 			sweep.Keys, sweep.Items = append(sweep.Keys, name), append(sweep.Items, values)
@@ -41,13 +40,4 @@ func keysOf(settings []Setting) *config.Node {
 		keys = keys.With("prompts", prompts)
 	}
 	return keys.With("sweep", sweep)
-}
-
-// pastedList takes ids as people paste them: with commas, spaces or a list's brackets.
-func pastedList(value *config.Node) *config.Node {
-	list := &config.Node{Kind: config.List, Origin: value.Origin}
-	for id := range strings.FieldsFuncSeq(value.Text, func(r rune) bool { return strings.ContainsRune(", \t\r\n[]", r) }) {
-		list.Items = append(list.Items, &config.Node{Kind: config.Scalar, Text: id, Origin: value.Origin})
-	}
-	return list
 }

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,6 +58,9 @@ func flattened(prefix string, sweep *config.Node) (axes []axis, err error) {
 			axes = append(axes, nested...)
 			continue
 		}
+		if variableName.MatchString(path) && !isKey(path) {
+			return nil, values.Errorf("%.60q is no key of a campaign: to sweep a variable, write env.%[1]s", path)
+		}
 		a := axis{name: axisName(path), values: asList(values).Items}
 		if err := a.check(values); err != nil {
 			return nil, err
@@ -65,6 +69,8 @@ func flattened(prefix string, sweep *config.Node) (axes []axis, err error) {
 	}
 	return axes, nil
 }
+
+var variableName = regexp.MustCompile(`^[A-Z][A-Z\d_]*$`)
 
 // axisName spells the campaign's own key as the file does. What follows may be a variable's name, and is left alone.
 func axisName(path string) string {

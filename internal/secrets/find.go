@@ -7,9 +7,9 @@ import (
 )
 
 var (
-	// TOKEN counts only as a name's last word: MAX_TOKENS and EOS_TOKEN_ID are an engine's settings.
-	secretName = regexp.MustCompile(`(?i)SECRET|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)[_-]?KEY|AUTHORIZATION|COOKIE|` +
-		`TOKEN$|(^|[_.-])(KEY|PASS|PAT|AUTH|SIGNATURE|SIG|JWT)$|[_-]PWD$`)
+	// TOKEN counts only as a name's last word: MAX_TOKENS and EOS_TOKEN_ID are an engine's settings. -hft is llama.cpp's --hf-token.
+	secretName = regexp.MustCompile(`(?i)SECRET|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)[_-]?KEY|AUTHORIZATION|COOKIE|WEBHOOK|` +
+		`TOKEN$|(^|[_.-])(KEY|PASS|PAT|AUTH|SIGNATURE|SIG|JWT|BEARER)$|[_-]PWD$|^-hft$`)
 	// A name such as HF_TOKEN_READ or OPENAI_KEY_2 may be a secret's, which its value decides.
 	likelyName = regexp.MustCompile(`(?i)(^|[_.-])(TOKEN|KEYS?|PAT|PWD)([_-]\w|\d)|[_-]KEYS$`)
 	notSecret  = regexp.MustCompile(`(?i)(PER|FIRST|LAST|BOS|EOS|PAD|STOP)[_-]TOKEN$|[_-](FILE|PATH|DIR|VARIABLE)$`)

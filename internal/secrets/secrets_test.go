@@ -10,7 +10,7 @@ import (
 
 func TestNamesThatGiveASecretAway(t *testing.T) {
 	for want, names := range map[bool]string{
-		true:  "HF_TOKEN OPENAI_API_KEY aws_secret_access_key DB_PASSWORD GITHUB_PAT --api-key --hf-token Authorization",
+		true:  "HF_TOKEN OPENAI_API_KEY aws_secret_access_key DB_PASSWORD GITHUB_PAT --api-key --hf-token -hft --bearer SLACK_WEBHOOK_URL Authorization",
 		false: "MAX_TOKENS EOS_TOKEN_ID TOKENIZERS_PARALLELISM PATH SSH_AUTH_SOCK --max-tokens --eos-token --api-key-file MONKEY",
 	} {
 		for name := range strings.FieldsSeq(names) {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -39,9 +40,12 @@ type api interface {
 	parse(data []byte) (chunk, error)
 }
 
-// New returns a client of the server at url, which may end in /v1. key may be empty.
+// route matches what people leave at the end of a server's address when they copy it from a request.
+var route = regexp.MustCompile(`(/v1(/chat)?/completions|/v1)?/*$`)
+
+// New returns a client of the server at url, which may end in /v1 or in a route of OpenAI's. key may be empty.
 func New(kind records.API, url, key string, changes Changes) *Client {
-	c := &Client{api: openAI{}, url: strings.TrimSuffix(strings.TrimRight(url, "/"), "/v1"), key: key, salt: rand.Text(), changes: changes}
+	c := &Client{api: openAI{}, url: route.ReplaceAllString(url, ""), key: key, salt: rand.Text(), changes: changes}
 	switch kind {
 	case records.LlamaAPI:
 		c.api = llama{}
@@ -112,7 +116,8 @@ func (c *Client) open(ctx context.Context, path string, body map[string]any) (io
 	if err != nil {
 		return nil, err
 	}
-	if request.Header.Set("Content-Type", "application/json"); c.key != "" {
+	request.Header.Set("Content-Type", "application/json")
+	if c.key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.key)
 	}
 	for name, value := range c.changes.Headers {

@@ -21,7 +21,7 @@ func parseYAML(b *builder, data []byte) (*Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("not valid YAML: %s; check the indentation (spaces, not tabs) and the quotes", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, yamlFault(err)
 		}
 		next, err := b.fromYAML(document.Content[0], 0)
 		switch {
@@ -35,11 +35,23 @@ func parseYAML(b *builder, data []byte) (*Node, error) {
 	}
 }
 
+func yamlFault(err error) error {
+	cause, remedy := strings.TrimPrefix(err.Error(), "yaml: "), "check the indentation (spaces, not tabs) and the quotes"
+	if strings.Contains(cause, "escape") {
+		remedy = backslashRemedy
+	}
+	return fmt.Errorf("not valid YAML: %s; %s", cause, remedy)
+}
+
+const backslashRemedy = `put text that has backslashes, such as a pattern, in single quotes: '(\d+) tok/s'`
+
+var yamlKinds = map[yaml.Kind]Kind{yaml.ScalarNode: Scalar, yaml.SequenceNode: List, yaml.MappingNode: Map}
+
 func (b *builder) fromYAML(source *yaml.Node, depth int) (*Node, error) {
 	if source.Kind == yaml.AliasNode {
 		source = source.Alias
 	}
-	kind := map[yaml.Kind]Kind{yaml.ScalarNode: Scalar, yaml.SequenceNode: List, yaml.MappingNode: Map}[source.Kind]
+	kind := yamlKinds[source.Kind]
 	if source.Tag == "!!null" {
 		kind = Null
 	}

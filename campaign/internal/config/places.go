@@ -1,10 +1,13 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/capbench/capbench/internal/problem"
 )
@@ -49,6 +52,8 @@ func (d Decoder) advice(key, path string, fields map[string][]int) string {
 	}
 	nearest, places := problem.Nearest(key, choices), placesOf(key, d.root)
 	switch {
+	case places == nil && 2*levenshtein.ComputeDistance(fmt.Sprintf("%.64s", key), nearest) > max(len(key), len(nearest)):
+		return "remove it, or put it in quotes if it is text with a colon. The nearest key is " + nearest
 	case places == nil:
 		return "did you mean " + nearest + "?"
 	case strings.Contains(nearest, key): // such as prompt, for prompts

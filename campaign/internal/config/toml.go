@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -37,10 +38,13 @@ func parseTOML(b *builder, data []byte) (*Node, error) {
 		line, _ := located.Position()
 		err = fmt.Errorf("line %d: %w", line, err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("not valid TOML: %w; text needs quotes", err)
+	switch {
+	case err == nil:
+		return root, nil
+	case strings.Contains(err.Error(), "escape"):
+		return nil, fmt.Errorf("not valid TOML: %w; %s", err, backslashRemedy)
 	}
-	return root, nil
+	return nil, fmt.Errorf("not valid TOML: %w; text needs quotes", err)
 }
 
 // read reports only what is over a limit. Its result is of no use unless the library finds the file valid.

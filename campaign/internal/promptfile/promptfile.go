@@ -105,7 +105,7 @@ func startsAsJSON(text *bufio.Reader) bool {
 	return jsonRow.Match(start)
 }
 
-// scanLines takes each line that is not blank. A line's own spaces are part of its prompt.
+// scanLines takes each line that is not blank, without the spaces at its end, which nobody sees but a tokenizer.
 func scanLines(text io.Reader, visit func(records.Prompt)) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxRowBytes)
@@ -117,7 +117,8 @@ func scanLines(text io.Reader, visit func(records.Prompt)) error {
 			return fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number)
 		}
 		// Files that were joined keep their byte order marks.
-		if line = bytes.TrimPrefix(line, []byte("\uFEFF")); len(bytes.TrimSpace(line)) > 0 {
+		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), " \t")
+		if len(bytes.TrimSpace(line)) > 0 {
 			visit(records.Prompt{Text: string(line)})
 		}
 	}

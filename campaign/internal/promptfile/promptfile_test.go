@@ -38,7 +38,7 @@ func TestEachFormatReadsAsPeopleSaveIt(t *testing.T) {
 	testkit.Must(t, err)
 	for _, c := range []struct{ name, contents, want string }{
 		{"p.txt", "One\n two é", two},
-		{"p.txt", "\ufeffOne\r\n\r\n  \r\n two é\r\n", two},
+		{"p.txt", "\ufeffOne \t\r\n\r\n  \r\n two é\r\n", two},
 		{"p.txt", "One\r two é\r", two},
 		{"p.txt", wide, two},
 		{"prompts", "[INST] One [/INST]\n{two}", `[{"text":"[INST] One [/INST]"},{"text":"{two}"}]`},
@@ -48,13 +48,14 @@ func TestEachFormatReadsAsPeopleSaveIt(t *testing.T) {
 		{"p.json", "[\n  \"One\",\n  {\n    \"prompt\": \" two é\"\n  }\n]\n", two},
 		{"p.jsonl", "{\"ids\": [1, 2], \"max_tokens\": 9}\n{\"prompt\": [3]}\n[4, 5]", `[{"ids":[1,2],"max_tokens":9},{"ids":[3]},{"ids":[4,5]}]`},
 		{"p.jsonl", "[1, 2]\n[3]", `[{"ids":[1,2]},{"ids":[3]}]`},
+		{"p.jsonl", "{}\n{\"ids\": [\"1\", 2.0]}", `[{"ids":[1,2]}]`},
 		{"p.json", "[[1, 2], [3]]", `[{"ids":[1,2]},{"ids":[3]}]`},
 		{"p.jsonl", `{"messages": [{"role": "system", "content": "Be brief"}, {"role": "User", "content": [{"type": "text", "text": "Hi"}]},
 			{"role": "assistant", "content": "Hello"}]}`, chat},
 		{"p.jsonl", `[{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hi"}]`, chat},
 		{"sharegpt.json", `[{"id": "a", "model": "gpt", "conversations": [{"from": "human", "value": "One"}, {"from": "gpt", "value": "No"}]},
 			{"id": "b", "conversations": []}, {"conversations": [{"from": "gpt", "value": "No"}]},
-			{"conversations": [{"from": "system", "value": "No"}, {"from": "human", "value": " two é"}, {"from": "human", "value": "No"}]}]`, two},
+			{"conversations": [{"from": "system", "value": "No"}, {"from": "Customer", "value": " two é"}, {"from": "human", "value": "No"}]}]`, two},
 	} {
 		sample, err := read(t, c.name, c.contents, Query{})
 		if got, _ := json.Marshal(sample.Prompts); err != nil || string(got) != c.want || sample.Source.Seed != nil {

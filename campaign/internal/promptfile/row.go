@@ -27,7 +27,7 @@ func promptOf(row any) (prompt records.Prompt, err error) {
 	}
 	fields := inLowerCase(object)
 	hasKey := func(key string) bool { _, has := fields[key]; return has }
-	if !slices.ContainsFunc(slices.Concat(idKeys, promptKeys), hasKey) {
+	if len(fields) > 0 && !slices.ContainsFunc(slices.Concat(idKeys, promptKeys), hasKey) {
 		return prompt, fmt.Errorf("it has no prompt, only the keys %.200s: put one under prompt, text, ids, messages or conversations",
 			strings.Join(slices.Sorted(maps.Keys(object)), ", "))
 	}
@@ -102,8 +102,14 @@ func promptFrom(value any) (prompt records.Prompt, err error) {
 
 func wholeNumber(value any) (int32, bool) {
 	number, isNumber := value.(float64)
+	if text, isText := value.(string); isText { // as a spreadsheet's export has it
+		number, isNumber = spelling.Number(text)
+	}
 	return int32(number), isNumber && number >= 0 && number <= math.MaxInt32 && number == math.Trunc(number)
 }
+
+// answerers are those in a ShareGPT conversation who do not ask. Data sets have many names for the one who does.
+var answerers = []string{"gpt", "chatgpt", "bing", "bard", "assistant", "model", "bot", "ai", "system", "tool", "function_call", "function_response", "observation"}
 
 // fromTurns gives a chat up to its last question, since a data set's own answer is not part of the prompt. Of a
 // ShareGPT conversation it gives the first question as text, as other benchmarks do.
@@ -117,7 +123,7 @@ func fromTurns(turns []any) (prompt records.Prompt, err error) {
 		if speaker == "" {
 			return prompt, fmt.Errorf("turn %d has no role: write it as {\"role\": \"user\", \"content\": \"Hello\"}", i+1)
 		}
-		if role == "" && speaker != "human" && speaker != "user" {
+		if role == "" && slices.Contains(answerers, speaker) {
 			continue
 		}
 		content, err := textOf(turn)
