@@ -46,7 +46,9 @@ func lead(e *records.Entry) string {
 func failure(e *records.Entry) []answer {
 	var failed []string
 	for _, check := range slices.Concat(verdictOf(e).Checks, cmp.Or(e.Ruling, &records.Ruling{}).Checks) {
-		if check.Failed() && !slices.Contains(failed, failedGate(check)) {
+		// A job's gates fail with the campaign, which says nothing new.
+		isEcho := e.Status() != records.Clean && (check.Gate == records.GateVerdict || check.Gate == records.GateStrict)
+		if check.Failed() && !isEcho && !slices.Contains(failed, failedGate(check)) {
 			failed = append(failed, failedGate(check))
 		}
 	}
