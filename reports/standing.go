@@ -139,7 +139,7 @@ func caveats(e *records.Entry) []caveat {
 	return all
 }
 
-// demandedMatch is how a check of tokens ends in the record, where it reads as if the tokens had matched.
+// demandedMatch is how a check of tokens ends in an older record, where it reads as if the tokens had matched.
 var demandedMatch = regexp.MustCompile(` \(match: (identical|near-tie)\)`)
 
 func detailOf(check records.Check) string {

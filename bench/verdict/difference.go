@@ -85,3 +85,11 @@ func (j *judge) choices(top []records.Logit, picks [2]int32) []records.Choice {
 	}
 	return choices
 }
+
+// demandOf words a match that was not met.
+func demandOf(match records.Match) string {
+	if match == records.MatchIdentical {
+		return "the arms must not differ at all"
+	}
+	return "the arms may part only at near-ties"
+}

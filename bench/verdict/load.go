@@ -218,7 +218,7 @@ func (t *loadTally) outcome(a, b records.Arm) (records.Outcome, string) {
 	case t.verdict == records.Unexplained && isDefault:
 		return records.Unchecked, parted + ", and not all could be fed back to tell a fault from a near-tie"
 	case !passes(t.verdict, match):
-		return records.Fail, fmt.Sprintf("%s (match: %s)", parted, match)
+		return records.Fail, fmt.Sprintf("%s, where %s", parted, demandOf(match))
 	case isTie(t.verdict):
 		return records.Pass, parted + ", and fed back, every token is near the best"
 	}

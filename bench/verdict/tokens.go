@@ -230,7 +230,7 @@ func (j *judge) compareTokens(c *records.Comparison, baseline, arm records.Arm, 
 
 	switch {
 	case !passes(c.Tokens, match):
-		j.add(check, records.Fail, "%s: %s (match: %s)", c.Tokens, c.Coverage, match)
+		j.add(check, records.Fail, "%s: %s, where %s", c.Tokens, c.Coverage, demandOf(match))
 	case isWorse(c.Tokens, records.NearTie):
 		j.add(check, records.Unchecked, "%s: %s (allowed by match: any)", c.Tokens, c.Coverage)
 	case covered.stoppedAt != "":
