@@ -39,7 +39,7 @@ func (m *Model) EncodeChat(messages []Message) (text string, ids []int32, err er
 	if text, err = template.render(messages); err != nil {
 		return "", nil, problem.BadInput("the chat template of %s fails on a prompt (%w): check the order of its roles, or give it as text", m.Name, err)
 	}
-	ids, err = m.encodeAlone(text)
+	ids, err = m.EncodeAlone(text)
 	return text, ids, err
 }
 
@@ -55,8 +55,8 @@ func (t chatTemplate) render(messages []Message) (string, error) {
 	return compiled.Render(map[string]any{"messages": turns, "add_generation_prompt": true, "bos_token": t.BOS, "eos_token": t.EOS})
 }
 
-// encodeAlone leaves out the special tokens that the tokenizer puts around any text. A template writes its own.
-func (m *Model) encodeAlone(text string) ([]int32, error) {
+// EncodeAlone is [Model.Encode] without the special tokens that the tokenizer puts around any text. A template writes its own.
+func (m *Model) EncodeAlone(text string) ([]int32, error) {
 	ids, err := m.Encode(text)
 	if err != nil {
 		return nil, err

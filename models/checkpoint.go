@@ -23,7 +23,7 @@ func openFolder(name, dir string) (*Model, error) {
 	if !exists(filepath.Join(dir, configName)) {
 		return openOnlyGGUF(name, dir)
 	}
-	config, err := readConfig(filepath.Join(dir, configName))
+	config, err := readFolderConfig(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -33,6 +33,13 @@ func openFolder(name, dir string) (*Model, error) {
 		return nil, err
 	}
 	return model, nil
+}
+
+func readFolderConfig(dir string) (Config, error) {
+	if err := refuseQuantisedClef(dir); err != nil {
+		return Config{}, err
+	}
+	return readConfig(filepath.Join(dir, configName))
 }
 
 func (m *Model) loadWeights() error {
@@ -59,7 +66,7 @@ func (m *Model) loadWeights() error {
 	}
 	m.Weights.fromTransformers(m.Config)
 	m.Weights.settleTypes()
-	return nil
+	return m.loadJointHead()
 }
 
 // tieHead leaves a tied model's one table under the embedding's name, whichever names it is stored under. It reports

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,7 +14,8 @@ import (
 )
 
 // Digest identifies the model's contents. For a checkpoint it is the SHA-256 of what
-// "sha256sum config.json model*.safetensors" prints. For a GGUF file it is that file's own SHA-256, and for a split one,
+// "sha256sum config.json model*.safetensors" prints, with a Clef's joint_head.safetensors and joint_head_config.json
+// last. For a GGUF file it is that file's own SHA-256, and for a split one,
 // that of what sha256sum prints for its parts. So it reads every weight once.
 func (m *Model) Digest(ctx context.Context) (string, error) {
 	hash := sha256.New()
@@ -23,7 +25,11 @@ func (m *Model) Digest(ctx context.Context) (string, error) {
 			return "", err
 		}
 		hash.Write(config)
-		for _, tensor := range m.Weights.All() {
+		tensors := m.Weights.All()
+		if m.JointHead != nil {
+			tensors = slices.Concat(tensors, m.JointHead.Tensors)
+		}
+		for _, tensor := range tensors {
 			fmt.Fprintln(hash, tensor.Name, tensor.Seed)
 			hash.Write(tensor.Data)
 		}
@@ -31,6 +37,9 @@ func (m *Model) Digest(ctx context.Context) (string, error) {
 	}
 
 	names := append([]string{configName}, m.shards...)
+	if m.JointHead != nil {
+		names = append(names, jointWeightsName, jointConfigName)
+	}
 	if m.gguf != nil {
 		if len(m.gguf.Paths) == 1 {
 			return digest.File(ctx, m.Path())

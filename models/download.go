@@ -23,20 +23,32 @@ func download(ctx context.Context, id string, progress hub.Progress) (string, er
 	if err != nil {
 		return "", err
 	}
-	// A model that we would refuse is not worth gigabytes of download.
-	if _, err := readConfig(path); err != nil {
+	dir := filepath.Dir(path)
+	if err := downloadOptional(ctx, repo, jointConfigName); err != nil {
 		return "", err
 	}
-	dir := filepath.Dir(path)
+	// A model that we would refuse is not worth gigabytes of download.
+	if _, err := readFolderConfig(dir); err != nil {
+		return "", err
+	}
 	if err := downloadWeights(ctx, repo, id, dir); err != nil {
 		return "", err
 	}
-	for _, optional := range []string{tokenizerName, tokenizerConfigName, chatTemplateName} {
-		if _, err := repo.Fetch(ctx, optional); err != nil && !errors.Is(err, hub.ErrAbsent) && !errors.Is(err, hub.ErrNotCached) {
+	if hasJointHead(dir) {
+		if _, err := repo.Fetch(ctx, jointWeightsName); err != nil {
 			return "", err
 		}
 	}
-	return dir, nil
+	return dir, downloadOptional(ctx, repo, tokenizerName, tokenizerConfigName, chatTemplateName)
+}
+
+func downloadOptional(ctx context.Context, repo *hub.Repo, names ...string) error {
+	for _, name := range names {
+		if _, err := repo.Fetch(ctx, name); err != nil && !errors.Is(err, hub.ErrAbsent) && !errors.Is(err, hub.ErrNotCached) {
+			return err
+		}
+	}
+	return nil
 }
 
 // ggufOnHub matches owner/name/file.gguf. A revision may follow the name or the file, and a colon may part those two.

@@ -2,6 +2,8 @@ package models
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -18,27 +20,61 @@ func (m *Model) Export(ctx context.Context, dir string) error {
 	if !m.Seeded() {
 		return problem.BadInput("%s is a checkpoint already, in %s: export takes a preset such as %s", m.Name, m.Path(), DefaultPreset)
 	}
-	for _, name := range []string{configName, weightsName, indexName} {
-		if path := filepath.Join(dir, name); exists(path) {
+	files := m.exportFiles(ctx)
+	for _, file := range append(files, exportFile{name: indexName}) {
+		if path := filepath.Join(dir, file.name); exists(path) {
 			return problem.BadInput("%s exists: remove it, or export to another folder", path)
 		}
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return problem.BadInput("cannot export (%w): choose a folder that you can write to", err)
 	}
-	config, err := presetJSON(m.Config)
-	if err != nil {
-		return err
-	}
-	weights := filepath.Join(dir, weightsName)
-	if err := atomicfile.Write(weights, func(w io.Writer) error { return writeWeights(ctx, w, seededWeights(m.Config).All()) }); err != nil {
-		return err
-	}
-	if err := atomicfile.WriteBytes(filepath.Join(dir, configName), config); err != nil {
-		_ = os.Remove(weights)
-		return err
+	for i, file := range files {
+		if err := atomicfile.Write(filepath.Join(dir, file.name), file.write); err != nil {
+			for _, written := range files[:i] {
+				_ = os.Remove(filepath.Join(dir, written.name))
+			}
+			return err
+		}
 	}
 	return nil
+}
+
+type exportFile struct {
+	name  string
+	write func(io.Writer) error
+}
+
+// exportFiles has the config last, since that is what makes a folder a checkpoint.
+func (m *Model) exportFiles(ctx context.Context) []exportFile {
+	files := []exportFile{{weightsName, func(w io.Writer) error { return writeWeights(ctx, w, seededWeights(m.Config).All()) }}}
+	if head := m.JointHead; head != nil {
+		files = append(files,
+			exportFile{jointWeightsName, func(w io.Writer) error { return writeWeights(ctx, w, seededJointHead(head.Shape).Tensors) }},
+			exportFile{jointConfigName, func(w io.Writer) error { return json.NewEncoder(w).Encode(head.Shape) }},
+			exportFile{tokenizerName, writeByteTokenizer}, // a request cannot be given as ids
+		)
+	}
+	return append(files, exportFile{configName, func(w io.Writer) error {
+		config, err := presetJSON(m.Config)
+		if err != nil {
+			return err
+		}
+		_, err = w.Write(config)
+		return err
+	}})
+}
+
+// writeByteTokenizer writes a tokenizer.json that takes each byte as one token, as a preset does.
+func writeByteTokenizer(w io.Writer) error {
+	vocabulary := map[string]int{}
+	for id := range 256 {
+		vocabulary[fmt.Sprintf("<0x%02X>", id)] = id
+	}
+	return json.NewEncoder(w).Encode(map[string]any{
+		"version": "1.0", "added_tokens": []any{}, "decoder": map[string]any{"type": "ByteFallback"},
+		"model": map[string]any{"type": "BPE", "byte_fallback": true, "vocab": vocabulary, "merges": []any{}},
+	})
 }
 
 func writeWeights(ctx context.Context, w io.Writer, tensors []*Tensor) error {

@@ -17,6 +17,9 @@ func ggufConfig(f *gguf.File, tensors map[string]stored) (Config, error) {
 	switch {
 	case architecture == "":
 		return Config{}, problem.BadInput("%s: its metadata lacks %s: download or convert it again", path, architectureKey)
+	case architecture == clefInGGUF:
+		return Config{}, problem.Refused("%s: a GGUF file with Clef's joint schema head (architecture %q), quantised or not, is not implemented: %s",
+			path, architecture, publishedClef)
 	case !known:
 		return Config{}, problem.Refused("%s: architecture %.60q is not implemented (only %s are); %s", path, architecture, family.GGUFNames(), otherEngine)
 	}

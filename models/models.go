@@ -14,6 +14,7 @@ import (
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
+	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/models/internal/gguf"
 	"github.com/capbench/capbench/models/internal/hub"
 	"github.com/capbench/capbench/models/tokenizer"
@@ -25,6 +26,8 @@ type Model struct {
 	Dir     string // the folder of the checkpoint or of the GGUF file; empty for a seeded preset
 	Config  Config
 	Weights *Weights
+	// JointHead is nil unless the model is a Clef.
+	JointHead *JointHead
 
 	shards    []string
 	files     []*safetensors.File
@@ -131,8 +134,30 @@ func (m *Model) loadTokenizer() (err error) {
 	case !m.HasTokenizer():
 		return problem.BadInput("%s has no %s: add one, or give the prompt as ids with --prompt-ids", m.Name, tokenizerName)
 	}
-	m.tokenizer, err = tokenizer.Load(filepath.Join(m.Dir, tokenizerName))
+	m.tokenizer, err = readTokenizer(m.Dir)
 	return err
+}
+
+// readTokenizer lets the configuration override the split pattern, since Qwen3.5's tokenizer.json may have an older one.
+func readTokenizer(dir string) (*tokenizer.Tokenizer, error) {
+	loaded, err := tokenizer.Load(filepath.Join(dir, tokenizerName))
+	path := filepath.Join(dir, tokenizerConfigName)
+	if err != nil || !exists(path) {
+		return loaded, err
+	}
+	var config struct {
+		Pattern string `json:"pretokenize_regex"`
+	}
+	if err := textfile.ReadJSON(path, maxTemplateBytes, &config); err != nil {
+		return nil, err
+	}
+	if config.Pattern == "" {
+		return loaded, nil
+	}
+	if err := loaded.SplitBy(config.Pattern); err != nil {
+		return nil, problem.BadInput("%s: pretokenize_regex: %w; correct the file or fetch it again", path, err)
+	}
+	return loaded, nil
 }
 
 // Close unmaps the weights. Close every session on the model first.

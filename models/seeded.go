@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/internal/engine/bf16"
+	"github.com/capbench/capbench/internal/engine/joint"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/splitmix"
 )
@@ -24,6 +25,10 @@ const presetInterval = 4
 var (
 	tinyDeltaNet   = DeltaNet{KeyHeads: 2, KeySize: 32, ValueHeads: 4, ValueSize: 32, Taps: 4}
 	qwen35DeltaNet = DeltaNet{KeyHeads: 16, KeySize: 128, ValueHeads: 32, ValueSize: 128, Taps: 4}
+	qwen35Dense    = Config{
+		Family: Qwen35, Hidden: 4096, MLP: 12288, Layers: 32, Heads: 16, KVHeads: 4, HeadSize: 256, Vocabulary: 248320,
+		Rotated: 64, RopeTheta: 1e7, DeltaNet: qwen35DeltaNet,
+	}
 )
 
 var presets = map[string]Config{
@@ -44,14 +49,23 @@ var presets = map[string]Config{
 	"qwen3-4b":      {Family: Qwen3, Hidden: 2560, MLP: 9728, Layers: 36, Heads: 32, KVHeads: 8, HeadSize: 128, Vocabulary: 151936, TiedHead: true},
 	"mistral-7b":    {Family: Mistral, Hidden: 4096, MLP: 14336, Layers: 32, Heads: 32, KVHeads: 8, HeadSize: 128, Vocabulary: 32768, NormEps: 1e-5},
 	"qwen3-30b-a3b": {Family: Qwen3MoE, Hidden: 2048, MLP: 768, Layers: 48, Heads: 32, KVHeads: 4, HeadSize: 128, Vocabulary: 151936, Experts: 128, ActiveExperts: 8},
-	"qwen3.5-9b": {
-		Family: Qwen35, Hidden: 4096, MLP: 12288, Layers: 32, Heads: 16, KVHeads: 4, HeadSize: 256, Vocabulary: 248320,
-		Rotated: 64, RopeTheta: 1e7, DeltaNet: qwen35DeltaNet,
-	},
+	"qwen3.5-9b":    qwen35Dense,
 	"qwen3.5-35b-a3b": {
 		Family: Qwen35MoE, Hidden: 2048, MLP: 512, Layers: 40, Heads: 16, KVHeads: 2, HeadSize: 256, Vocabulary: 248320,
 		Rotated: 64, RopeTheta: 1e7, DeltaNet: qwen35DeltaNet, Experts: 256, ActiveExperts: 8, SharedMLP: 512,
 	},
+
+	"clef-flash": qwen35Dense,
+	"tiny-clef": {
+		Family: Qwen35, Hidden: 64, MLP: 128, Layers: 4, Heads: 1, KVHeads: 1, HeadSize: 64, Vocabulary: 256,
+		Rotated: 16, DeltaNet: DeltaNet{KeyHeads: 1, KeySize: 32, ValueHeads: 2, ValueSize: 32, Taps: 4},
+	},
+}
+
+// presetHeads are the joint heads of the presets that have one.
+var presetHeads = map[string]joint.Shape{
+	"clef-flash": {Hidden: 4096, Width: 1024, RoutingLayers: 2, Layers: 4, Heads: 16, MLP: 4096},
+	"tiny-clef":  {Hidden: 64, Width: 64, RoutingLayers: 1, Layers: 1, Heads: 2, MLP: 128},
 }
 
 // Presets lists the seeded models, by the names that [Open] takes.
@@ -99,7 +113,12 @@ func openPreset(name string) (*Model, error) {
 	weights := seededWeights(config)
 	weights.fromTransformers(config)
 	weights.settleTypes()
-	return &Model{Name: name, Config: config, Weights: weights}, nil
+	model := &Model{Name: name, Config: config, Weights: weights}
+	if shape, decides := presetHeads[strings.TrimPrefix(name, seededPrefix)]; decides {
+		model.JointHead = seededJointHead(shape)
+		model.JointHead.settleTypes()
+	}
+	return model, nil
 }
 
 // seededWeights scales each tensor so that greedy tokens are varied and depend on the whole history. With the

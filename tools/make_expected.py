@@ -110,7 +110,7 @@ def publish(folder: Path, model: Any) -> None:
     (folder / "config.json").write_text(json.dumps(outer, indent=2) + "\n")
 
 
-def tiny_checkpoint(family: str, shard_size: str = "1GB", **options: object) -> None:
+def tiny_checkpoint(family: str, shard_size: str = "1GB", folder_name: str = "", **options: object) -> None:
     shape = {"vocab_size": 131, "hidden_size": 48, "intermediate_size": 72, "num_hidden_layers": 2}
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16, "max_position_embeddings": 512}
     torch.manual_seed(1)
@@ -126,7 +126,7 @@ def tiny_checkpoint(family: str, shard_size: str = "1GB", **options: object) -> 
             weight.data = (1 + 0.3 * torch.randn_like(weight)) * signs
         else:
             weight.data = torch.randn_like(weight) * 1.5 / weight.shape[-1] ** 0.5
-    folder = TESTDATA / "checkpoints" / family.removesuffix("_text")
+    folder = TESTDATA / "checkpoints" / (folder_name or family.removesuffix("_text"))
     shutil.rmtree(folder, ignore_errors=True)
     model.to(torch.bfloat16).save_pretrained(folder, max_shard_size=shard_size)
     (folder / "generation_config.json").unlink()

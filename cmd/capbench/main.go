@@ -52,7 +52,7 @@ func (a *app) execute(ctx context.Context) int {
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(
-		a.runCommand(), a.compareCommand(), a.bisectCommand(), a.controlsCommand(), a.contractCommand(), a.generateCommand(),
+		a.runCommand(), a.compareCommand(), a.bisectCommand(), a.controlsCommand(), a.contractCommand(), a.generateCommand(), a.decideCommand(),
 		a.initCommand(), a.ladderCommand(), a.reportCommand(), a.recordCommand(), a.devicesCommand(), a.exportCommand(),
 		a.engineCommand(), a.probeCommand(),
 	)

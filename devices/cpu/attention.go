@@ -83,8 +83,12 @@ func (a *attention) attend(w *worker, token, head int) {
 	a.rotate(w, query, a.vector(token, head), a.queryNorm, position)
 	scores := w.scratch(position + 1)
 	kernels.Dots(scores, a.keys[cache:], query)
+	a.machine.weighByScores(out, a.values[cache:], scores)
+}
 
-	highest, scale := scores[0], float32(1/math.Sqrt(float64(a.HeadSize)))
+// weighByScores sets out to the mean of the rows of values, by the softmax of their scores. It overwrites the scores.
+func (m *machine) weighByScores(out, values, scores []float32) {
+	highest, scale := scores[0], float32(1/math.Sqrt(float64(len(out))))
 	for _, score := range scores {
 		if score > highest {
 			highest = score
@@ -97,8 +101,8 @@ func (a *attention) attend(w *worker, token, head int) {
 			scores[i] = floor
 		}
 	}
-	kernels.Exp(scores)
-	kernels.Weigh(out, a.values[cache:], scores)
+	m.kernels.Exp(scores)
+	m.kernels.Weigh(out, values, scores)
 	share := 1 / sum(scores)
 	for i := range out {
 		out[i] *= share

@@ -18,7 +18,10 @@ import (
 )
 
 var traits = op.Traits{
-	Ops:   []op.Op{op.Embed{}, op.Project{}, op.AddBias{}, op.Attend{}, op.Recur{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}, op.Gather{}},
+	Ops: []op.Op{
+		op.Embed{}, op.Project{}, op.AddBias{}, op.Attend{}, op.Recur{}, op.Route{}, op.Gate{}, op.Mix{}, op.Head{}, op.Pick{}, op.Copy{}, op.Sweep{}, op.Gather{},
+		op.Place{}, op.Normalize{}, op.Pool{}, op.Consult{}, op.Pair{}, op.Score{},
+	},
 	Types: quant.All(), MaxRecur: models.DeltaNet{KeySize: 1024, ValueSize: 1024, Taps: 16},
 	MaxBatch: 64, CacheElement: op.Word, CandidateRows: 512, Multiple: 1, MaxHeadSize: 1024,
 	SweepBytes:       256 << 20,

@@ -121,6 +121,18 @@ func (m *machine) Compile(ops []op.Op) (op.Program, error) {
 			compiled.ops[i] = []phase{{1, func(*worker, int) { copy(dst, src) }}}
 		case op.Sweep:
 			compiled.ops[i] = m.sweep(o)
+		case op.Place:
+			compiled.ops[i] = m.place(o)
+		case op.Normalize:
+			compiled.ops[i] = m.normalize(o)
+		case op.Pool:
+			compiled.ops[i] = m.poolRanges(o)
+		case op.Consult:
+			compiled.ops[i] = m.consult(o)
+		case op.Pair:
+			compiled.ops[i] = m.pair(o)
+		case op.Score:
+			compiled.ops[i] = m.score(o)
 		default:
 			return nil, fmt.Errorf("the CPU has no kernel for %T", o)
 		}

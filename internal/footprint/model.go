@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	firstOfSplit = regexp.MustCompile(`^(.*)-00001(-of-\d{5}\.gguf)$`)
-	weightsName  = regexp.MustCompile(`(?i)\.(safetensors|gguf|bin|pth?|ckpt|onnx|engine|npz|msgpack)$`)
+	firstOfSplit  = regexp.MustCompile(`^(.*)-00001(-of-\d{5}\.gguf)$`)
+	jointHeadName = regexp.MustCompile(`^joint_head(\.safetensors|_config\.json)$`)
+	weightsName   = regexp.MustCompile(`(?i)\.(safetensors|gguf|bin|pth?|ckpt|onnx|engine|npz|msgpack)$`)
 )
 
 // Model returns the file or folder that an engine in dir takes a model's name for, or "" if this machine has none.
@@ -59,6 +60,8 @@ func partsOfModel(path string) []string {
 	})
 	if weights == nil {
 		weights = named(keep)
+	} else {
+		weights = append(weights, named(jointHeadName.MatchString)...)
 	}
 	if weights == nil {
 		return named(func(name string) bool { return !strings.HasPrefix(name, ".") })

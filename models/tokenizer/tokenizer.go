@@ -126,6 +126,17 @@ func parse(data []byte) (*Tokenizer, error) {
 	return t, nil
 }
 
+// SplitBy makes a byte-level tokenizer cut text into words by the given pattern, in place of its own. Call it before
+// the tokenizer is shared.
+func (t *Tokenizer) SplitBy(pattern string) error {
+	words, err := splitByPattern(pattern, "Isolated", false)
+	if err != nil {
+		return err
+	}
+	t.split = inSequence(words, rewrite(func(text string, _ bool) string { return spellBytes(text) }))
+	return nil
+}
+
 // addTemplate finds the special tokens that go around every text.
 func (t *Tokenizer) addTemplate(c component) error {
 	switch c.Type {

@@ -11,7 +11,7 @@ import (
 )
 
 // A Module is kernels that are compiled and loaded together. Each weight type has one under its own name, which is
-// loaded only when a model needs it.
+// loaded only when a model needs it, as is [Joint].
 type Module string
 
 // Core has all the other kernels.
@@ -23,7 +23,7 @@ func Modules() []Module {
 	for _, kind := range quant.All() {
 		modules = append(modules, Module(kind.String()))
 	}
-	return modules
+	return append(modules, Joint)
 }
 
 // forType returns the kernel as the type's module has it.
@@ -34,6 +34,9 @@ func (e entry[Args]) forType(kind quant.Type) entry[Args] {
 
 // Kernels lists what the module has for a GPU of the given level.
 func (m Module) Kernels(level Level) []Kernel {
+	if m == Joint {
+		return jointKernels()
+	}
 	kind, isTyped := quant.Named(string(m))
 	if !isTyped {
 		return coreKernels(level)
@@ -43,6 +46,9 @@ func (m Module) Kernels(level Level) []Kernel {
 
 // Source returns the module as one C++17 file that NVRTC and hiprtc both compile.
 func (m Module) Source() string {
+	if m == Joint {
+		return jointSource()
+	}
 	kind, isTyped := quant.Named(string(m))
 	if !isTyped {
 		return coreSource()

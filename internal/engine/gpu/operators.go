@@ -36,7 +36,7 @@ func newOperator[O op.Op](file string, launches func(*machine, O) ([]Launch, err
 }
 
 func (m *machine) launchesFor(o op.Op) ([]Launch, error) {
-	for _, candidate := range operators() {
+	for _, candidate := range append(operators(), jointOperators()...) {
 		if candidate.op != reflect.TypeOf(o) {
 			continue
 		}
@@ -50,7 +50,7 @@ func (m *machine) launchesFor(o op.Op) ([]Launch, error) {
 
 // supportedOps returns a zero value of each operation that has an operator.
 func supportedOps() (ops []op.Op) {
-	for _, o := range operators() {
+	for _, o := range append(operators(), jointOperators()...) {
 		if o.op != nil {
 			ops = append(ops, reflect.Zero(o.op).Interface().(op.Op))
 		}

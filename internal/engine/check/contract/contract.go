@@ -56,7 +56,7 @@ func Run(ctx context.Context, device devices.Device) ([]Result, error) {
 	defer machine.Close()
 
 	var results []Result
-	for i, c := range slices.Concat(linearCases(traits), attentionCases(traits), tokenCases(traits), requestCases(), plantedCases(), plantedBatches(traits), typeCases(traits), recurCases(traits)) {
+	for i, c := range slices.Concat(linearCases(traits), attentionCases(traits), tokenCases(traits), requestCases(), plantedCases(), plantedBatches(traits), typeCases(traits), recurCases(traits), jointCases()) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

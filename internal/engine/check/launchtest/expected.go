@@ -44,3 +44,15 @@ var mixtureStep = step{
 	},
 	after: []string{head + " weights=@lm_head", pick},
 }
+
+// firstsOfTheHead is the first launch of each kernel of Clef's head, for a whole piece and up to 64 options. The head is
+// 40 wide, with 4 heads. It pools two ranges for each of 1,024 options and 64 questions.
+var firstsOfTheHead = []string{
+	"layer_norm 1024x1x1 256 x=$residual norm=$final gain=$gain bias=$bias out=$hidden norm_eps=1e-06 eps=1e-05 width=48 float_norm=1",
+	"pool 2176x1x1 256 x=$hidden position=$position ranges=$ranges out=$means width=48 rows=1024",
+	"place 1024x1x1 256 out=$memory width=40",
+	"consult 64x4x1 256 queries=$queries keys=$keys values=$values ranges=$everything out=$attended head_size=10 stride=80",
+	"pair_up 64x1x1 256 fields=$normed options=$queries owners=$owners out=$wide width=40",
+	"score 64x1x1 256 lexical=$lexical question=$questions global=$last pairs=$wide activations=$attended weight=$weight bias=$offset" +
+		" prior_scale=$prior joint_scale=$joint gate=$gate logits=$logits hidden=48 width=40",
+}

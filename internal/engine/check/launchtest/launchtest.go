@@ -31,6 +31,9 @@ func Run(t *testing.T, backend Backend) {
 	t.Run("only opt-out waits for each token", backend.onlyOptOutWaits)
 	t.Run("each bucket has its graph", backend.eachBucketHasItsGraph)
 	t.Run("a batch is host-free", backend.aBatchIsHostFree)
+	t.Run("a decision's graphs hold what is otherwise launched", backend.decisionGraphsHoldTheLaunches)
+	t.Run("the head's launches", backend.headIs)
+	t.Run("only opt-out takes hidden states to the host", backend.onlyOptOutRelays)
 }
 
 func checkpoint(t *testing.T, family string) *models.Model {

@@ -49,7 +49,7 @@ func AllOK(reports []Report) bool {
 func modulesOf(target string) []gpu.Module {
 	modules, place := []gpu.Module{gpu.Core}, slices.Index(RecordedTargets(), target)
 	for i, module := range gpu.Modules()[1:] {
-		if i%len(RecordedTargets()) == place {
+		if i%len(RecordedTargets()) == place || module == gpu.Joint {
 			modules = append(modules, module)
 		}
 	}

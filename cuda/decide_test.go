@@ -1,0 +1,63 @@
+package cuda
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/capbench/capbench/capture"
+	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/devices/cpu"
+	"github.com/capbench/capbench/internal/decide"
+	"github.com/capbench/capbench/internal/engine/check/decidetest"
+	"github.com/capbench/capbench/internal/systemone"
+	"github.com/capbench/capbench/internal/testkit"
+)
+
+const clefFlash = "seeded:clef-flash"
+
+func TestGPUDecides(t *testing.T) {
+	for _, capability := range []string{"", "75", "80"} {
+		t.Run(capability, func(t *testing.T) {
+			t.Setenv("CAPBENCH_CUDA_PORTABLE", capability)
+			decidetest.Run(t, device(t), 1e-3)
+		})
+	}
+}
+
+// wantSameDecisions does not count top choices: among so many options, some always tie.
+func wantSameDecisions(t *testing.T, name string, reference devices.Device, requests ...systemone.Request) {
+	model := testkit.Model(t, name)
+	got := decidetest.Decide(t, decide.Engine{Device: device(t), Model: model, Loop: capture.Captured}, requests...)
+	var d decidetest.Divergence
+	for i, want := range decidetest.Decide(t, decide.Engine{Device: reference, Model: model, Loop: capture.OptOut}, requests...) {
+		d.Add(want.Probabilities, got[i].Probabilities)
+	}
+	t.Logf("%s: mean KL %.1e, %+v", name, d.Mean(), d)
+	if d.OtherTops = 0; !d.MeetsRule() {
+		t.Error("the KL rule is broken")
+	}
+}
+
+func TestGPUDecidesAsTheCPUDoesAtTheRoutesBounds(t *testing.T) {
+	host, err := cpu.Open(0)
+	testkit.Must(t, err)
+	wantSameDecisions(t, decide.DefaultModel, host, decidetest.FilledRequest(20000, 64, 4), decidetest.FilledRequest(100, 1, 256))
+}
+
+func TestGPUHasTheHostsHeadAtFullSize(t *testing.T) {
+	if device(t).Info().Memory < 24e9 {
+		t.Skip("needs a GPU with 24 GB")
+	}
+	wantSameDecisions(t, clefFlash, device(t), decidetest.FilledRequest(1000, 12, 5))
+}
+
+// BenchmarkDecide gives the 9B shape eight questions of four options, in prompts of the buckets' lengths.
+func BenchmarkDecide(b *testing.B) {
+	bare, err := decide.CountTokens(testkit.Model(b, clefFlash), decidetest.FilledRequest(0, 8, 4))
+	testkit.Must(b, err)
+	for _, tokens := range []int{4096, 10240, systemone.MaxTokens} {
+		b.Run(fmt.Sprint(tokens), func(b *testing.B) {
+			decidetest.Benchmark(b, device(b), clefFlash, decidetest.FilledRequest(tokens-bare, 8, 4))
+		})
+	}
+}
