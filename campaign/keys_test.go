@@ -8,11 +8,11 @@ import (
 	"github.com/capbench/capbench/internal/testkit"
 )
 
-// keysOf returns the keys of a type of the file, and of all that it holds.
-func keysOf(kind reflect.Type) (keys []string) {
+// keysIn returns the keys of a type of the file, and of all that it holds.
+func keysIn(kind reflect.Type) (keys []string) {
 	switch kind.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Map:
-		return keysOf(kind.Elem())
+		return keysIn(kind.Elem())
 	case reflect.Struct:
 		for _, field := range reflect.VisibleFields(kind) {
 			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -21,7 +21,7 @@ func keysOf(kind reflect.Type) (keys []string) {
 			}
 			keys = append(keys, key)
 			if key != "prompts_from" { // which capbench fills in
-				keys = append(keys, keysOf(field.Type)...)
+				keys = append(keys, keysIn(field.Type)...)
 			}
 		}
 	default:
@@ -31,7 +31,7 @@ func keysOf(kind reflect.Type) (keys []string) {
 
 func TestOnePageHasEveryKey(t *testing.T) {
 	page := string(testkit.Read(t, "../docs/keys.md"))
-	for _, key := range append(keysOf(reflect.TypeFor[fileKeys]()), "cases", "sweep") {
+	for _, key := range append(keysIn(reflect.TypeFor[fileKeys]()), "cases", "sweep") {
 		if !strings.Contains(page, "`"+key+"`") {
 			t.Errorf("docs/keys.md lacks `%s`", key)
 		}
