@@ -51,7 +51,7 @@ func TestTheWalkThroughRunsAsItIsWritten(t *testing.T) {
 	testkit.Must(t, os.CopyFS(dir, os.DirFS("../../examples/toy")))
 	testkit.Must(t, os.Symlink(self(t), filepath.Join(home, "capbench")))
 	variables := append(os.Environ(),
-		"PATH="+home+":"+os.Getenv("PATH"), "XDG_CACHE_HOME="+home, "CAPBENCH_LOCK_DIR="+home,
+		"PATH="+home+":"+os.Getenv("PATH"), "XDG_CACHE_HOME="+t.TempDir(), "CAPBENCH_LOCK_DIR="+home,
 		"GIT_CONFIG_GLOBAL="+testkit.Write(t, filepath.Join(home, "git"), "[user]\nname = A\nemail = a@example.com\n"),
 		"TMPDIR="+t.TempDir(), // a comparison that fails leaves its record there
 	)

@@ -12,8 +12,8 @@ import (
 
 func TestReportWritesEveryOut(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
-	first := recordBuilds(t, dir, "SPEED: 200e4")
-	recordBuilds(t, dir, "SPEED: 150e4")
+	first := recordBuilds(t, dir, "SPEED: 200e6")
+	recordBuilds(t, dir, "SPEED: 150e6")
 	at := func(name string) string { return filepath.Join(out, name) }
 	capbench(t, "report", "--record", dir, "--format", "site", "--out", at("site"), "--out", at("a.html"), "--out", at("b.svg")).exits(t, 0)
 	for name, mark := range map[string]string{"a.html": "<!doctype", "b.svg": "<svg xmlns", "site/campaigns/" + first + ".html": "2.000"} {
