@@ -38,6 +38,7 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 	if err != nil {
 		return err
 	}
+	defer folder.record.Close()
 	s := &site{
 		History: h, folder: folder, listed: map[string]*records.Entry{}, places: map[string]int{}, ladderOf: map[string]*records.Ladder{},
 	}
@@ -125,7 +126,7 @@ func (s *site) write(path string, p page, name string, view any) error {
 }
 
 func (s *site) writeCampaign(e *records.Entry) error {
-	logs, err := s.folder.copyLogs(e.Legs)
+	logs, err := s.folder.addLogs(e.Legs)
 	if err != nil {
 		return err
 	}

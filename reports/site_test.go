@@ -153,6 +153,24 @@ func TestEveryPageAndLogOfASiteCanBeReachedFromItsIndex(t *testing.T) {
 	}
 }
 
+func TestASiteTakesNoLogFromOutsideItsRecordAndSpoilsNone(t *testing.T) {
+	e, out := clean(), t.TempDir()
+	dir, other := recordOf(t, e), recordOf(t, e)
+	linked, changed := filepath.Join(dir, e.Legs[0].Log), e.Legs[1].Log
+	testkit.Must(t, os.Remove(linked))
+	testkit.Must(t, os.Symlink(testkit.Write(t, filepath.Join(t.TempDir(), "private"), "private"), linked))
+	testkit.Must(t, publish(t, dir, out, nil))
+	if _, err := os.Lstat(filepath.Join(out, e.Legs[0].Log)); err == nil {
+		t.Error("a link out of the record was published")
+	}
+
+	testkit.Write(t, filepath.Join(other, changed), "another text")
+	testkit.Must(t, publish(t, other, out, nil))
+	if got, kept := testkit.Read(t, filepath.Join(out, changed)), testkit.Read(t, filepath.Join(dir, changed)); string(got) != "another text" || string(kept) != changed {
+		t.Errorf("the site has %q, and the first record now has %q", got, kept)
+	}
+}
+
 func TestAPageThatStandsAloneLinksWithinItself(t *testing.T) {
 	dir := t.TempDir()
 	var page strings.Builder

@@ -21,8 +21,9 @@ var pageFolders = []string{"campaigns", "history", "ladders", "lists", "sweeps"}
 
 // A folder takes a site's files. It is safe for concurrent use.
 type folder struct {
-	out, record string
-	written     sync.Map // of paths within it
+	out     string
+	record  *os.Root
+	written sync.Map // of paths within it
 }
 
 func openFolder(out, record string) (*folder, error) {
@@ -34,7 +35,8 @@ func openFolder(out, record string) (*folder, error) {
 	if err := os.MkdirAll(out, 0o777); err != nil {
 		return nil, problem.BadInput("the site needs a folder that you can write to: %w", err)
 	}
-	return &folder{out: out, record: record}, nil
+	root, err := os.OpenRoot(record)
+	return &folder{out: out, record: root}, err
 }
 
 func isOurs(page string) bool {
@@ -69,37 +71,62 @@ func (f *folder) writeAssets() error {
 	})
 }
 
-// copyLogs returns the names of the logs that the site now has. One that the record lacks is left out, and so is
+// addLogs returns the names of the logs that the site now has. One that the record lacks is left out, and so is
 // one whose name could make a browser take it for a page.
-func (f *folder) copyLogs(legs []records.Leg) (map[string]bool, error) {
-	copied := map[string]bool{}
+func (f *folder) addLogs(legs []records.Leg) (map[string]bool, error) {
+	added, plain := map[string]bool{}, f.plainLogs(legs)
 	for i := range legs {
 		leg := &legs[i]
-		if !strings.HasSuffix(leg.Log, ".log") {
+		if !plain[leg.Log] || !strings.HasSuffix(leg.Log, ".log") {
 			continue
 		}
-		source, err := records.OpenLog(f.record, leg)
-		if err != nil {
-			continue
-		}
-		if err := errors.Join(f.makeFolderFor(leg.Log), copyLog(source, filepath.Join(f.out, leg.Log)), source.Close()); err != nil {
+		if err := cmp.Or(f.makeFolderFor(leg.Log), f.addLog(leg.Log)); err != nil {
 			return nil, err
 		}
-		copied[leg.Log] = true
+		added[leg.Log] = true
 	}
-	return copied, nil
+	return added, nil
 }
 
-// copyLog leaves a copy that is newer than its source, and the source itself if the site is in the record's folder.
-func copyLog(source *os.File, target string) error {
-	ours, err := source.Stat()
+// plainLogs lists the plain files in the folders of some legs' logs. A record may come from anywhere, so no name or
+// link may lead out of it.
+func (f *folder) plainLogs(legs []records.Leg) map[string]bool {
+	plain, listed := map[string]bool{}, map[string]bool{}
+	for i := range legs {
+		dir := path.Dir(legs[i].Log)
+		if listed[dir] || !strings.HasPrefix(dir+"/", "logs/") {
+			continue
+		}
+		listed[dir] = true
+		entries, _ := fs.ReadDir(f.record.FS(), dir) // a record may have lost its logs
+		for _, entry := range entries {
+			plain[path.Join(dir, entry.Name())] = entry.Type().IsRegular()
+		}
+	}
+	return plain
+}
+
+// addLog makes a hard link, since copying thousands of logs would take most of a site's time and space. A link cannot
+// cross file systems or replace a file, so then it makes a copy, unless the site's is up to date.
+func (f *folder) addLog(name string) error {
+	from, to := filepath.Join(f.record.Name(), name), filepath.Join(f.out, name)
+	if os.Link(from, to) == nil {
+		return nil
+	}
+	ours, err := os.Stat(from)
 	if err != nil {
 		return err
 	}
-	if theirs, err := os.Stat(target); err == nil && theirs.Size() == ours.Size() && !theirs.ModTime().Before(ours.ModTime()) {
+	if theirs, err := os.Stat(to); err == nil && theirs.Size() == ours.Size() && !theirs.ModTime().Before(ours.ModTime()) {
 		return nil
 	}
-	file, err := os.Create(target)
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	_ = os.Remove(to) // it may be a link to another record's log, which must not be written through
+	file, err := os.Create(to)
 	if err != nil {
 		return err
 	}
