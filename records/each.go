@@ -15,7 +15,8 @@ func Each(dir string, visit func(entry *Entry, flaws []string) error) ([]Damage,
 }
 
 // EachOutline is [Each] for a reader that needs of each leg only how it ran, and not what the engine gave. It is
-// several times as fast. A leg may come without its generations and whatever was worked out from them.
+// several times as fast. A leg may come without its generations and whatever was worked out from them. Entries
+// come without their verdicts, which [List] has.
 func EachOutline(dir string, visit func(entry *Entry) error) ([]Damage, error) {
 	return each(dir, true, func(entry *Entry, _ []string) error { return visit(entry) })
 }
@@ -28,7 +29,14 @@ func each(dir string, outline bool, visit func(entry *Entry, flaws []string) err
 	defer file.Close()
 	file.outline = outline
 	counts := map[string]int{}
-	if damaged, err := file.scan(func(_ Kind, id string) bool { counts[id]++; return false }, nil); err != nil {
+	wanted := func(kind Kind, _ string) bool { return !outline || kind != KindVerdict }
+	count := func(kind Kind, id string) bool {
+		if wanted(kind, id) {
+			counts[id]++
+		}
+		return false
+	}
+	if damaged, err := file.scan(count, nil); err != nil {
 		return damaged, err
 	}
 
@@ -39,7 +47,7 @@ func each(dir string, outline bool, visit func(entry *Entry, flaws []string) err
 		entry, _ := assemble(id, lines)
 		return visit(entry, flawsOf(lines))
 	}
-	damaged, err := file.scan(nil, func(s *Scanner) error {
+	damaged, err := file.scan(wanted, func(s *Scanner) error {
 		id := s.Line().ID
 		open[id] = append(open[id], s.Line())
 		if len(open[id]) == counts[id] {

@@ -14,7 +14,17 @@ type chart struct {
 	Title, Caption string
 	Height         int
 	Legend         []legendItem
-	plot           *charts.Scatter // with series of any kind laid over it
+	plot           *plot
+}
+
+// A plot is a chart's settings for ECharts. go-echarts' own chart types load that from the network, do not escape
+// names, and take longer to make than the rest of a page.
+type plot struct {
+	Animation bool               `json:"animation"`
+	Grid      []opts.Grid        `json:"grid"`
+	Series    charts.MultiSeries `json:"series"`
+	XAxis     []opts.XAxis       `json:"xAxis"`
+	YAxis     []opts.YAxis       `json:"yAxis"`
 }
 
 type legendItem struct{ Name, Colour, Shape string }
@@ -30,23 +40,15 @@ func armLegend(index int, name string) legendItem {
 
 var inSingleQuotes = strings.NewReplacer("'", "&#39;", "&", "&amp;")
 
-// Option returns an attribute with the chart's settings for ECharts. go-echarts' own Render would load that from the
-// network, and does not escape names. Single quotes spare escaping JSON's many double ones.
+// Option returns an attribute with the chart's plot. Single quotes spare escaping JSON's many double ones.
 func (c *chart) Option() (template.HTMLAttr, error) {
-	c.plot.Validate()
-	option := c.plot.JSON()
-	for _, unused := range []string{"title", "legend", "toolbox", "color"} {
-		delete(option, unused)
-	}
-	text, err := json.Marshal(option)
+	text, err := json.Marshal(c.plot)
 	return template.HTMLAttr("data-option='" + inSingleQuotes.Replace(string(text)) + "'"), err
 }
 
-func newPlot(x opts.XAxis, y opts.YAxis) *charts.Scatter {
-	plot := charts.NewScatter()
-	plot.SetGlobalOptions(charts.WithAnimation(false), charts.WithXAxisOpts(x), charts.WithYAxisOpts(y),
-		charts.WithGridOpts(opts.Grid{Left: "12", Right: "18", Top: "12", Bottom: "4", ContainLabel: opts.Bool(true)}))
-	return plot
+func newPlot(x opts.XAxis, y opts.YAxis) *plot {
+	grid := opts.Grid{Left: "12", Right: "18", Top: "12", Bottom: "4", ContainLabel: opts.Bool(true)}
+	return &plot{Grid: []opts.Grid{grid}, XAxis: []opts.XAxis{x}, YAxis: []opts.YAxis{y}}
 }
 
 // rowChart has a labelled row for each thing, and a second, hidden axis on which row i is at i.
@@ -55,7 +57,7 @@ func rowChart(title, caption string, rows []string, x opts.XAxis) *chart {
 		rows[i] = Printable(row)
 	}
 	plot := newPlot(x, opts.YAxis{Type: "category", Data: rows, Inverse: opts.Bool(true)})
-	plot.ExtendYAxis(opts.YAxis{Type: "value", Show: opts.Bool(false), Inverse: opts.Bool(true), Min: -0.5, Max: float64(len(rows)) - 0.5})
+	plot.YAxis = append(plot.YAxis, opts.YAxis{Type: "value", Show: opts.Bool(false), Inverse: opts.Bool(true), Min: -0.5, Max: float64(len(rows)) - 0.5})
 	return &chart{Title: title, Caption: caption, Height: 40 + 58*len(rows), plot: plot}
 }
 
@@ -73,10 +75,9 @@ func linked(p opts.ScatterData, address string) opts.ScatterData {
 	return p
 }
 
-// add spares making a chart for each series, which go-echarts is slow to do.
 func (c *chart) add(series charts.SingleSeries, more ...charts.SeriesOpts) {
 	series.ConfigureSeriesOpts(more...)
-	c.plot.MultiSeries = append(c.plot.MultiSeries, series)
+	c.plot.Series = append(c.plot.Series, series)
 }
 
 func (c *chart) addPoints(look legendItem, size int, points []opts.ScatterData, more ...charts.SeriesOpts) {

@@ -110,7 +110,7 @@ func (p painter) drift() *chart {
 	if slices.Sort(order); len(order) < 2 {
 		return nil
 	}
-	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value", AxisLabel: &opts.AxisLabel{Formatter: "{value}%"}}).SetXAxis(order)
+	c.plot = newPlot(opts.XAxis{Type: "category", Data: order}, opts.YAxis{Type: "value", AxisLabel: &opts.AxisLabel{Formatter: "{value}%"}})
 	for _, arm := range verdictOf(p.Entry).Arms {
 		if arm.TokensPerSecond == nil || *arm.TokensPerSecond <= 0 {
 			continue

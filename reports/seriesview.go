@@ -147,7 +147,7 @@ func (s stretch) chart(title, caption string, ofRatios bool, pageArms []string) 
 		places = append(places, Printable(place(e)))
 	}
 	c := &chart{Title: title, Caption: caption, Height: 250}
-	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value", Scale: opts.Bool(ofRatios)}).SetXAxis(places)
+	c.plot = newPlot(opts.XAxis{Type: "category", Data: places}, opts.YAxis{Type: "value", Scale: opts.Bool(ofRatios)})
 	shown := slices.DeleteFunc(slices.Clone(s.lines), func(l line) bool { return (l.baseline != "") != ofRatios })
 	size := min(10, max(5, 400/len(places)))
 	for _, l := range shown {

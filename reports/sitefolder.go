@@ -98,7 +98,10 @@ func (f *folder) plainLogs(legs []records.Leg) map[string]bool {
 			continue
 		}
 		listed[dir] = true
-		entries, _ := fs.ReadDir(f.record.FS(), dir) // a record may have lost its logs
+		if _, err := f.record.Stat(dir); err != nil {
+			continue // it is lost, or leads out
+		}
+		entries, _ := os.ReadDir(filepath.Join(f.record.Name(), dir))
 		for _, entry := range entries {
 			plain[path.Join(dir, entry.Name())] = entry.Type().IsRegular()
 		}

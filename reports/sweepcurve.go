@@ -61,7 +61,7 @@ func sweepCharts(entries []*records.Entry, at addresses) []*chart {
 		ticks[i] = Printable(clip(tick, 24))
 	}
 	c := &chart{Title: s.title(), Caption: curveCaption, Height: 300}
-	c.plot = newPlot(opts.XAxis{Type: "category"}, opts.YAxis{Type: "value", Scale: opts.Bool(true), AxisLabel: &opts.AxisLabel{Formatter: "{value}×"}}).SetXAxis(ticks)
+	c.plot = newPlot(opts.XAxis{Type: "category", Data: ticks}, opts.YAxis{Type: "value", Scale: opts.Bool(true), AxisLabel: &opts.AxisLabel{Formatter: "{value}×"}})
 	c.addLine(opts.LineStyle{Color: "void", Width: 1, Type: "dashed"}, []opts.ScatterData{point(0, 1), point(len(ticks)-1, 1)})
 	for i, points := range curves {
 		look := armLegend(i, s.curves[i].label)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -88,6 +89,7 @@ func (call reportCall) writeFiles(ctx context.Context, files []destination) ([]*
 }
 
 func (call reportCall) writeSite(ctx context.Context, out string) ([]*records.Entry, error) {
+	defer debug.SetGCPercent(debug.SetGCPercent(200)) // each page is garbage at once, and little else is kept
 	record, err := call.listRecord(call.dir)
 	if err != nil {
 		return nil, err
