@@ -33,7 +33,8 @@ func tidied(line []byte) []byte {
 		delete(keys, "stream")
 	}
 	delete(keys, "wall_s") // only capbench's own clock gives that
-	for _, key := range []string{"nonfinite", "forced", "includes_prefill", "output_omitted"} {
+	delete(keys, "calls")  // in a record it is capbench's own
+	for _, key := range []string{"left", "nonfinite", "forced", "includes_prefill", "output_omitted"} {
 		if truth, err := strconv.ParseBool(string(keys[key])); err == nil {
 			keys[key] = strconv.AppendBool(nil, truth)
 		}

@@ -23,6 +23,9 @@ import (
 // maxResultBytes is the longest line of results.
 const maxResultBytes = 16 << 20
 
+// quickest is the least time that a result may claim, in seconds. Any less and a speed would overflow.
+const quickest = 1e-9
+
 // contextFull matches the names that engines give to a full context. One that stops short for its "length" has one too.
 var contextFull = regexp.MustCompile(`(?i)context|truncated`)
 
@@ -89,6 +92,10 @@ func parseResult(line []byte, request protocol.Request) (records.Generation, err
 	if g.MemoryBytes != nil && *g.MemoryBytes < 0 { // a figure that cannot be true is unknown
 		g.MemoryBytes = nil
 	}
+	g.Calls = nil
+	if request.Task != records.Generate {
+		return parseTaskResult(g, line, request)
+	}
 	if g.Text != nil && strings.ContainsRune(*g.Text, utf8.RuneError) {
 		var exact struct{ Text textfile.Exact }
 		_ = json.Unmarshal(line, &exact) // the line has been read once
@@ -116,7 +123,6 @@ func checked(g records.Generation, maxTokens int) (records.Generation, error) {
 }
 
 func checkGeneration(g records.Generation, maxTokens int) error {
-	const quickest = 1e-9 // seconds; any less and tok/s would overflow
 	count := cmp.Or(len(g.Tokens), g.TokenCount)
 	switch short := (g.Tokens != nil || g.TokenCount > 0) && count < maxTokens; {
 	case g.TokenCount < 0 || g.TokenCount > 0 && g.TokenCount != count:
@@ -131,6 +137,12 @@ func checkGeneration(g records.Generation, maxTokens int) error {
 		return errors.New("a token id is negative")
 	case g.DecodeSeconds < 0 || g.PrefillSeconds < 0 || (g.DecodeSeconds < quickest && count != 1 && (count > 0 || g.FinishReason != records.FullContext)):
 		return errors.New(`"decode_s" must be a positive number of seconds, and "prefill_s" must not be negative`)
+	}
+	return checkCounts(g)
+}
+
+func checkCounts(g records.Generation) error {
+	switch {
 	case g.Replays != nil && (*g.Replays < 0 || *g.Replays > 1<<40):
 		return errors.New(`"replays" is not a count`)
 	case g.Passes < 0 || g.Passes > 1<<40:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
@@ -85,6 +86,9 @@ func (p *Plan) check(workload *records.Workload) error {
 				return fmt.Errorf("arm %q: %w", arm.Name, err)
 			}
 			continue
+		}
+		if request.Task == records.Decide {
+			return problem.Refused("the built-in engine cannot decide yet: give the arms a command or a server")
 		}
 		engine := capture.Engine{Device: arm.device, Model: arm.model, RoundHead: arm.Head == "bf16"}
 		if err := engine.Check(request); err != nil {

@@ -12,7 +12,7 @@ import (
 // meter returns nil for an arm whose limit cannot be known: an outside engine reads what it likes.
 func (p *Plan) meter(arm *plannedArm) devices.BandwidthMeter {
 	meter, able := arm.device.(devices.BandwidthMeter)
-	if !able || !arm.isBuiltIn() || arm.device.Info().Simulated || p.env.Probe == nil {
+	if !able || !arm.isBuiltIn() || arm.device.Info().Simulated || p.env.Probe == nil || arm.task != records.Generate {
 		return nil
 	}
 	return meter

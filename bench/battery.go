@@ -278,7 +278,7 @@ func goesFurther(workload *records.Workload, done int) bool {
 func (r *run) addModels(leg *records.Leg, names []string) {
 	isServer := func(arm *plannedArm) bool { return arm.Server != nil }
 	planned := slices.ContainsFunc(r.entry.Legs, func(leg records.Leg) bool { return leg.Adds != nil })
-	if len(names) == 0 || planned || r.Campaign.Battery == nil || slices.ContainsFunc(r.arms, func(arm *plannedArm) bool { return !isServer(arm) }) {
+	if len(names) == 0 || planned || r.Campaign.Task != records.Generate || r.Campaign.Battery == nil || slices.ContainsFunc(r.arms, func(arm *plannedArm) bool { return !isServer(arm) }) {
 		return
 	}
 	slices.Sort(names)

@@ -20,6 +20,7 @@ func (p *Plan) describe(ctx context.Context) error {
 	c.TimeoutSeconds, c.Reset, c.Waivers = s.Timeout.Seconds(), s.Reset, s.Waivers
 	c.BeforeLeg, c.AfterLeg = p.secrets.HideArgs(s.BeforeLeg), p.secrets.HideArgs(s.AfterLeg)
 	c.Limits = records.Limits{Equivalence: *s.Equivalence, NearTie: *s.NearTie, MeanKL: *s.MeanKL, MaxKL: *s.MaxKL, Disagreements: *s.Disagreements}
+	c.Limits.Absolute, c.Limits.Relative = s.Absolute, s.Relative
 	// Two sound sets of BF16 kernels are this far apart.
 	c.Limits.LooseMeanKL, c.Limits.LooseMaxKL = *cmp.Or(p.given.MeanKL, new(5e-3)), *cmp.Or(p.given.MaxKL, new(0.1))
 

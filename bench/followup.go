@@ -90,6 +90,9 @@ func canFeed(arm *plannedArm, tokens [][]int32) bool {
 // followUp looks into the arms that parted on a workload. Both are fed the baseline's tokens, with the same requests
 // in the same order, since a fault may depend on what came before. If only is not nil, it runs that arm's legs alone.
 func (r *run) followUp(ctx context.Context, workload *records.Workload, only *plannedArm) error {
+	if r.Campaign.Task != records.Generate { // only tokens depend on what was said before
+		return nil
+	}
 	if err := r.feedReference(ctx, workload); err != nil {
 		return err
 	}

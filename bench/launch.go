@@ -23,8 +23,13 @@ func (s Spec) WholeArms() ([]Arm, error) {
 	if len(arms) == 0 || len(arms) > maxArms {
 		return nil, problem.BadInput("there are %d arms: give from 1 to %d, or leave out arms for the built-in ones", len(arms), maxArms)
 	}
+	task, err := s.task()
+	if err != nil {
+		return nil, err
+	}
 	for i := range arms {
 		arm := &arms[i]
+		arm.task = task
 		if strings.TrimSpace(arm.Name) == "" || len(arm.Name) > maxNameBytes {
 			return nil, problem.BadInput("arms[%d] needs a name, of at most %d bytes", i, maxNameBytes)
 		}
@@ -66,6 +71,7 @@ func (a *Arm) isBuiltIn() bool { return a.Command == nil && a.Server == nil }
 // preset returns the zero preset for an arm that has none.
 func (a *Arm) preset() presets.Preset {
 	preset, _ := presets.Find(a.Preset)
+	preset, _ = preset.For(a.task)
 	return preset
 }
 
@@ -88,11 +94,14 @@ func (a *Arm) complete(shared Launch) error {
 		return err
 	}
 	if err := cmp.Or(
-		choose("match", &a.Match, "", records.MatchIdentical, records.MatchNearTie, records.MatchAny),
+		choose("match", &a.Match, "", records.MatchIdentical, records.MatchNearTie, records.MatchClose, records.MatchAny),
 		choose("replays", &a.Replays, "", records.ReplaysRequired, records.ReplaysExpected, records.ReplaysForbidden, records.ReplaysAny),
 		choose("host_free", &a.HostFree, "", records.HostFreeRequired, records.HostFreeAny),
 		choose("head", &a.Head, "", "f32", "bf16"),
 	); err != nil {
+		return err
+	}
+	if err := a.fitTask(); err != nil {
 		return err
 	}
 	if a.Match = cmp.Or(a.Match, records.MatchIdentical); a.isBuiltIn() {
@@ -114,7 +123,7 @@ func (a *Arm) complete(shared Launch) error {
 		return nil
 	}
 	a.Server.API = cmp.Or(a.Server.API, records.OpenAIAPI)
-	return choose("server.api", &a.Server.API, records.OpenAIAPI, records.LlamaAPI, records.SGLangAPI, records.OllamaAPI)
+	return choose("server.api", &a.Server.API, records.OpenAIAPI, records.LlamaAPI, records.SGLangAPI, records.OllamaAPI, records.SystemOneAPI)
 }
 
 func (a *Arm) completeBuiltIn() error {
@@ -126,7 +135,7 @@ func (a *Arm) completeBuiltIn() error {
 		return problem.BadInput("args, patterns and version_command are for your own engine: give its command or preset, or remove them")
 	}
 	a.Loop, a.Head = string(loop), cmp.Or(a.Head, "f32")
-	if a.HostFree == "" && loop != capture.OptOut {
+	if a.HostFree == "" && loop != capture.OptOut && a.task == records.Generate {
 		a.HostFree = records.HostFreeRequired
 	}
 	if a.Replays == "" {
@@ -149,6 +158,9 @@ func (a *Arm) applyPreset() error {
 	}
 	preset, err := presets.Find(a.Preset)
 	if err != nil {
+		return err
+	}
+	if preset, err = preset.For(a.task); err != nil {
 		return err
 	}
 	arm, err := preset.Arm(cmp.Or(a.Loop, a.toldName()))

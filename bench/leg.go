@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -95,6 +96,7 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 	defer endSpan()
 	spoiled := r.execute(ctx, job, request, leg, log)
 	r.annotate(job.arm, leg)
+	spoiled = cmp.Or(spoiled, r.measureOutputs(job.arm, leg, request.OutputsDir))
 	if job.counted != nil {
 		leg.Witness = r.readWitness(ctx, job, leg, spoiled)
 	}
@@ -120,7 +122,11 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 }
 
 func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error) {
+	r.learnLengths()
 	request, err := r.request(job.arm, job.workload)
+	if err == nil && request.Task == records.Forward {
+		request.OutputsDir, err = os.MkdirTemp(r.scratch, "outputs")
+	}
 	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, job.workload.Top), job.dump
 	if job.allowance != nil && job.allowance.why != "" {
 		request.Repeat, request.Prompts = 1, request.Prompts[:job.allowance.prompts]

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/arms"
+	"github.com/capbench/capbench/bench/internal/decisions"
 	"github.com/capbench/capbench/bench/proof"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/secrets"
@@ -39,6 +40,8 @@ type Plan struct {
 
 	battery  proof.Battery
 	budgeted map[string]bool // the workloads that the budget may cut short
+
+	ruler decisions.Ruler // for making up requests
 
 	reference *heldTo
 	savedOwn  int // how many of the prompts to save are the user's
@@ -90,7 +93,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	if err := p.spec.validate(mode); err != nil {
 		return err
 	}
-	p.Campaign = records.Campaign{Mode: mode, SelfCheck: spec.SelfCheck != ""}
+	p.Campaign = records.Campaign{Mode: mode, Task: spec.Task, SelfCheck: spec.SelfCheck != ""}
 	if err := p.planWorkloads(spec.Prompts == nil, simulated); err != nil {
 		return err
 	}

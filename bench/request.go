@@ -24,6 +24,9 @@ func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Re
 	if arm.isBuiltIn() {
 		request.Model = cmp.Or(arm.model.Path(), arm.Model) // the leg must not ask the Hub again, and find another revision
 	}
+	if p.spec.Task != records.Generate {
+		return p.taskRequest(request, workload), nil
+	}
 	for i := range workload.Prompts {
 		request.MaxTokens = max(request.MaxTokens, workload.TokensFor(i))
 	}
@@ -69,7 +72,7 @@ func (p *Plan) madeUp(prompt records.Prompt) records.Prompt {
 }
 
 func validatePrompt(i int, prompt records.Prompt) error {
-	switch given := prompt.Text != "" || len(prompt.IDs) > 0 || prompt.Messages != nil; {
+	switch given := prompt.Text != "" || len(prompt.IDs) > 0 || prompt.Messages != nil || prompt.Request != ""; {
 	case given && (prompt.Length != 0 || prompt.Variant != 0):
 		return problem.BadInput("prompt %d has text or ids, and length and variant are for making one up: keep one or the other", i)
 	case !given && prompt.Length == 0:

@@ -29,7 +29,8 @@ type run struct {
 	kept    keptServer
 	doubts  []doubt
 	ignored map[string][]string // the protocol's keys that each arm has not echoed
-	hung    bool                // a leg was stopped for taking too long
+	outputs outputStore
+	hung    bool // a leg was stopped for taking too long
 }
 
 func (p *Plan) newRun(record *records.Writer, entry *records.Entry, scratch string) *run {
@@ -118,7 +119,7 @@ func (r *run) runWorkloads(ctx context.Context) error {
 	if err := r.countLaunches(ctx); err != nil {
 		return err
 	}
-	if r.DumpDir != "" && len(r.investigated) == 0 {
+	if r.DumpDir != "" && r.Campaign.Task == records.Generate && len(r.investigated) == 0 {
 		return r.dumpAll(ctx, &r.Campaign.Workloads[0])
 	}
 	return nil

@@ -45,7 +45,7 @@ func (p *Plan) workloads() (workloads []*records.Workload) {
 	for i := range p.Campaign.Workloads {
 		workloads = append(workloads, &p.Campaign.Workloads[i])
 	}
-	if workloads[0].Timed {
+	if workloads[0].Timed || len(workloads) > 1 && workloads[1].Name == sizingWorkload {
 		return append(workloads[1:], workloads[0])
 	}
 	return workloads

@@ -26,7 +26,7 @@ type failure struct {
 }
 
 func (p *Plan) shrinks() bool {
-	return !p.FailFast && !p.Campaign.Simulated() && *cmp.Or(p.spec.Shrink, new(p.Campaign.Mode == records.Compare || p.Campaign.Battery != nil))
+	return p.Campaign.Task == records.Generate && !p.FailFast && !p.Campaign.Simulated() && *cmp.Or(p.spec.Shrink, new(p.Campaign.Mode == records.Compare || p.Campaign.Battery != nil))
 }
 
 // shrink looks for a small campaign that fails as this one did, for as long as the budget has time left.

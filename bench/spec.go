@@ -14,7 +14,9 @@ import (
 // A Spec is a campaign as its file gives it: the tags are the file's keys. Whatever is left out gets a default,
 // which is smaller on a simulator.
 type Spec struct {
-	Name    string           `json:"name"`
+	Name string `json:"name"`
+	// Task is generate, decide or forward. Without it, it is what the preset or the server's API is for.
+	Task    records.Task     `json:"task"`
 	Model   string           `json:"model"`
 	Device  string           `json:"device"`
 	Prompts []records.Prompt `json:"prompts"`
@@ -24,6 +26,7 @@ type Spec struct {
 	Seed *int `json:"seed"`
 
 	MaxTokens *int           `json:"max_tokens"`
+	Calls     *int           `json:"calls"` // of a forward, in each repeat
 	Repeat    *int           `json:"repeat"`
 	Warmup    *int           `json:"warmup"`
 	Triples   *int           `json:"triples"`
@@ -65,6 +68,8 @@ type Spec struct {
 	MeanKL        *float64 `json:"mean_kl"`
 	MaxKL         *float64 `json:"max_kl"`
 	Disagreements *int     `json:"disagreements"`
+	Absolute      *float64 `json:"atol"`
+	Relative      *float64 `json:"rtol"`
 
 	Launch                   // holds for every arm that does not say otherwise
 	Arms    []Arm            `json:"arms"` // without any, the preset's or the three built-in ones
@@ -84,6 +89,7 @@ type Arm struct {
 	Replays  records.ReplayRule   `json:"replays"`
 	HostFree records.HostFreeRule `json:"host_free"`
 
+	task           records.Task
 	matchUnderLoad records.Match
 	alias          string // the name that its engine is told, where it stands in for another arm
 

@@ -37,7 +37,10 @@ func (s Spec) normalized(mode records.Mode) (_ Spec, err error) {
 	if s.Arms, err = s.WholeArms(); err != nil {
 		return s, err
 	}
-	s.Waivers = slices.Clone(s.Waivers)
+	s.Task, s.Waivers = s.Arms[0].task, slices.Clone(s.Waivers)
+	if err := s.checkTaskKeys(); err != nil {
+		return s, err
+	}
 	if err := s.applySelfCheck(mode); err != nil {
 		return s, err
 	}
@@ -75,7 +78,7 @@ func (s Spec) validate(mode records.Mode) error {
 		if err := validatePrompt(i, prompt); err != nil {
 			return err
 		}
-		promptBytes += len(prompt.Text) + 4*max(len(prompt.IDs), prompt.Length)
+		promptBytes += len(prompt.Text) + len(prompt.Request) + 4*max(len(prompt.IDs), prompt.Length)
 		mostTokens = max(mostTokens, prompt.MaxTokens)
 	}
 	if err := cmp.Or(

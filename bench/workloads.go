@@ -10,6 +10,12 @@ import (
 
 // planWorkloads puts the user's own prompts first, and the battery after them.
 func (p *Plan) planWorkloads(defaultPrompt, simulated bool) error {
+	switch p.spec.Task {
+	case records.Forward:
+		return p.planForward()
+	case records.Decide:
+		return p.planDecisions(defaultPrompt, simulated)
+	}
 	own, err := p.ownWorkload(defaultPrompt)
 	if err != nil {
 		return err

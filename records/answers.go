@@ -107,7 +107,7 @@ func (e *Entry) Headline() *Comparison {
 
 // Fastest returns the arm with the highest median speed, or nil if none was timed.
 func (v *Verdict) Fastest() *ArmResult {
-	if arm := fastest(v.Arms); arm.TokensPerSecond != nil {
+	if arm := fastest(v.Arms); arm.Speed() != nil {
 		return &arm
 	}
 	return nil
@@ -116,7 +116,7 @@ func (v *Verdict) Fastest() *ArmResult {
 // fastest returns the last of the arms if none was timed.
 func fastest(arms []ArmResult) (best ArmResult) {
 	for _, arm := range arms {
-		if best.TokensPerSecond == nil || arm.TokensPerSecond != nil && *arm.TokensPerSecond >= *best.TokensPerSecond {
+		if best.Speed() == nil || arm.Speed() != nil && *arm.Speed() >= *best.Speed() {
 			best = arm
 		}
 	}

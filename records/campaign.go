@@ -9,6 +9,7 @@ import (
 type Campaign struct {
 	Name    string    `json:"name,omitempty"`
 	Mode    Mode      `json:"mode"`
+	Task    Task      `json:"task,omitempty"`
 	Started time.Time `json:"started"`
 	Version string    `json:"capbench"`
 	Rules   int       `json:"rules,omitempty"`   // the [Rules] of its time; 0 before they were recorded
@@ -196,6 +197,8 @@ const (
 	SGLangAPI API = "sglang"    // /generate
 	OllamaAPI API = "ollama"    // /api/generate
 	OpenAIAPI API = "openai"    // /v1/completions
+	// SystemOneAPI is /v1/systemone, for [Decide].
+	SystemOneAPI API = "systemone"
 )
 
 // A Match says how far an arm's tokens may be from another's. A pair of arms is held to the looser of their two.
@@ -205,6 +208,7 @@ type Match string
 const (
 	MatchIdentical Match = "identical"
 	MatchNearTie   Match = "near-tie"
+	MatchClose     Match = "close" // where there are no tokens: within the tolerances, or the limits on KL
 	MatchAny       Match = "any"
 )
 
@@ -229,6 +233,10 @@ type Workload struct {
 	Warmup    int      `json:"warmup,omitempty"` // repeats that count for tokens, but not for speed
 	// Concurrency, if over 1, is the most requests that are in flight at once.
 	Concurrency int `json:"concurrency,omitempty"`
+	// In a forward, each prompt is so many Calls. They take so many different Inputs in turn, and the outputs of the
+	// last call on each are kept. The prompt's Seed is that of the first input, and the rest count up from it.
+	Calls  int `json:"calls,omitempty"`
+	Inputs int `json:"inputs,omitempty"`
 
 	// Timed marks the workload of the triples. Any other runs in Processes legs for each arm.
 	Timed       bool `json:"timed,omitempty"`
@@ -257,6 +265,9 @@ type Limits struct {
 	// These stand in for MeanKL and MaxKL between arms that may part at ties, and that show only their best tokens.
 	LooseMeanKL float64 `json:"loose_mean_kl,omitempty"`
 	LooseMaxKL  float64 `json:"loose_max_kl,omitempty"`
+	// These, if set, replace the tolerances that each type of tensor has.
+	Absolute *float64 `json:"atol,omitempty"`
+	Relative *float64 `json:"rtol,omitempty"`
 }
 
 // A Waiver lets one arm fail one gate.

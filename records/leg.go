@@ -70,6 +70,8 @@ type Leg struct {
 	Pieces  map[int32]string `json:"pieces,omitempty"`
 	Drifts  []Drift          `json:"drifts,omitempty"`
 	Tensors *Tensors         `json:"tensors,omitempty"`
+	// Deviations has each pair of a forward's outputs that could first be compared once this leg had ended.
+	Deviations []Deviation `json:"deviations,omitempty"`
 }
 
 // Ordinary reports whether the leg is one of its workload's own, and not one that looks into them.
@@ -145,6 +147,9 @@ type Generation struct {
 
 	// Buckets, in one generation of a repeat, is how the engine batched all of that repeat.
 	Buckets []BatchBucket `json:"buckets,omitempty"`
+
+	// Calls is set in a task that makes no tokens. capbench fills it in from the engine's outputs or response.
+	Calls *Calls `json:"calls,omitempty"`
 
 	Notes map[string]string `json:"notes,omitempty"` // whatever else the engine wants recorded
 }

@@ -68,6 +68,7 @@ type CaptureCost struct {
 	// BreakEvenTokens is how many tokens earn Seconds back, against the fastest arm that does not replay. It is nil
 	// if there is no such arm, or capture gains nothing on it.
 	BreakEvenTokens *int `json:"break_even_tokens"`
+	BreakEvenCalls  *int `json:"break_even_calls,omitempty"` // in its place, in a forward
 }
 
 // Startup is how long an arm keeps its user waiting, as the median of its timed legs. What is unknown is nil.

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,8 @@ type Prompt struct {
 	IDs  []int32 `json:"ids,omitempty"`
 	// Messages make it a chat. Text and IDs are then what the model's template made of them, if capbench applied it.
 	Messages []Message `json:"messages,omitempty"`
+	// Request is a System One body, as JSON, for [Decide].
+	Request string `json:"request,omitempty"`
 	// Length asks for a made-up prompt of so many tokens, and Variant picks which. A longer one of the same variant
 	// begins with the shorter.
 	Length  int `json:"length,omitempty"`
@@ -26,6 +29,8 @@ type Prompt struct {
 	// have ended, and After until the one before it has made so many tokens.
 	Wait  bool `json:"wait,omitempty"`
 	After int  `json:"after,omitempty"`
+	// Leave has the client go away in the middle of a decision.
+	Leave bool `json:"leave,omitempty"`
 }
 
 // TokensFor returns how many tokens the workload asks for with one of its prompts.
@@ -36,8 +41,11 @@ func (w *Workload) TokensFor(prompt int) int {
 	return w.MaxTokens
 }
 
-// Size returns the prompt's length in tokens, or where only the engine can know that, in words.
-func (p Prompt) Size() int { return max(len(p.IDs), len(strings.Fields(p.Text)), p.Length) }
+// Size returns the prompt's length in tokens, or where only the engine can know that, in words. A request's is a guess.
+func (p Prompt) Size() int {
+	const bytesAToken = 4
+	return cmp.Or(max(len(p.IDs), len(strings.Fields(p.Text)), p.Length), len(p.Request)/bytesAToken)
+}
 
 // A Wave is a run of a workload's prompts, before and after which nothing is in flight.
 type Wave struct {

@@ -34,6 +34,8 @@ type Saying struct {
 	Text   string  `json:"text,omitempty"`
 	// Top has each step's best tokens, with the best one's logit as 0.
 	Top [][]Logit `json:"top,omitempty"`
+	// Calls stands in for all of those in a task that makes no tokens.
+	Calls *Calls `json:"calls,omitempty"`
 }
 
 // SameQuestion reports whether two prompts ask the same of a model, by the most exact form that both have.
@@ -41,6 +43,8 @@ func (p Prompt) SameQuestion(other Prompt) bool {
 	switch {
 	case p.Model != other.Model:
 		return false
+	case p.Request != "" || other.Request != "":
+		return p.Request == other.Request
 	case len(p.IDs) > 0 && len(other.IDs) > 0:
 		return slices.Equal(p.IDs, other.IDs)
 	case p.Messages != nil || other.Messages != nil:

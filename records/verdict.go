@@ -3,7 +3,8 @@ package records
 // A Verdict is the judgement of a campaign. All of it can be computed again from the campaign and its legs.
 type Verdict struct {
 	Status      Status       `json:"verdict"`
-	Provisional bool         `json:"provisional"` // too few triples to trust the intervals
+	Provisional bool         `json:"provisional"`    // too few triples to trust the intervals
+	Unit        string       `json:"unit,omitempty"` // of each Rate
 	Arms        []ArmResult  `json:"arms"`
 	Comparisons []Comparison `json:"comparisons"` // each arm against each earlier one
 	Checks      []Check      `json:"checks"`
@@ -33,8 +34,10 @@ const (
 // An ArmResult is one arm's figures.
 type ArmResult struct {
 	Name string `json:"name"`
-	// TokensPerSecond is the median of Legs. It is nil if no leg was timed.
+	// TokensPerSecond is the median of Legs. It is nil if no leg was timed, or the task makes no tokens: Rate then
+	// takes its place. [ArmResult.Speed] gives either.
 	TokensPerSecond *float64   `json:"tok_s"`
+	Rate            *float64   `json:"rate,omitempty"`
 	Legs            []LegSpeed `json:"legs,omitempty"`
 	// Replays is the fewest in any timed leg or, if the engine gives none, the witness's count. It is nil if unknown.
 	Replays *int `json:"replays"`
@@ -62,6 +65,14 @@ type ArmResult struct {
 	ForetoldTokensPerSecond *float64     `json:"foretold_tok_s,omitempty"`
 	Capture                 *CaptureCost `json:"capture,omitempty"`
 	Startup                 *Startup     `json:"startup,omitempty"`
+
+	// These take the place of PerToken and ForetoldTokensPerSecond where the task makes no tokens.
+	PerCall      Counts   `json:"per_call,omitempty"`
+	ForetoldRate *float64 `json:"foretold_rate,omitempty"`
+	// Requests has the time of a decision in each bucket that was timed, and LongestWaitSeconds the longest that a
+	// short one took beside two long ones.
+	Requests           []RequestTime `json:"requests,omitempty"`
+	LongestWaitSeconds *float64      `json:"longest_wait_s,omitempty"`
 }
 
 // A Limit is the speed at which a built-in arm would do nothing but read its weights and KV cache from memory.
@@ -114,7 +125,8 @@ type Detail struct {
 type LegSpeed struct {
 	Leg             int     `json:"leg"`
 	Triple          int     `json:"triple"`
-	TokensPerSecond float64 `json:"tok_s"`
+	TokensPerSecond float64 `json:"tok_s,omitempty"`
+	Rate            float64 `json:"rate,omitempty"` // in its place, where the task makes no tokens
 }
 
 // A Comparison sets one arm against an earlier one.
@@ -139,6 +151,9 @@ type Comparison struct {
 	Fault   *Difference `json:"fault,omitempty"`
 	Buckets []Bucket    `json:"buckets,omitempty"`
 	Tensors *Tensors    `json:"tensors,omitempty"`
+	// These take the place of Difference in a forward, and among decisions.
+	Mismatch      *Mismatch      `json:"mismatch,omitempty"`
+	Disagreements []Disagreement `json:"disagreements,omitempty"`
 }
 
 // A Speed is the verdict on a ratio.
@@ -159,6 +174,7 @@ type Tokens string
 // The token verdicts, from best to worst.
 const (
 	Identical        Tokens = "identical"
+	Close            Tokens = "close"            // tensors or probabilities differ, within their limits
 	ExactTie         Tokens = "exact-tie"        // they part only where an arm gave both tokens the same logit
 	NearTie          Tokens = "near-tie"         // they part only where both arms found the tokens close
 	Unexplained      Tokens = "unexplained"      // they part, and an engine gave no logits to say why

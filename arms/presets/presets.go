@@ -14,6 +14,7 @@ type Preset struct {
 	Name    string
 	Summary string
 	Example string // a model that it can run
+	Task    records.Task
 
 	Program []string
 	Args    []string
@@ -31,6 +32,9 @@ type Preset struct {
 	// ReadsChats is set for an engine of the protocol that applies the chat template itself.
 	ReadsChats bool
 	Arms       []Arm
+
+	// deciding, if set, makes it a server of /v1/systemone.
+	deciding func(*Preset)
 }
 
 // An Arm is one of a preset's ways to run the forward.
@@ -50,7 +54,7 @@ const cudaGraphs = "capturing CUDA graphs"
 
 // All returns every preset.
 func All() []Preset {
-	return slices.Concat([]Preset{llamaCpp(), vllm(), sglang(), ollama(), transformers(), transformersServe()}, vllmCpp())
+	return slices.Concat([]Preset{llamaCpp(), vllm(), sglang(), ollama(), transformers(), transformersServe(), torch()}, vllmCpp())
 }
 
 // Find returns the preset of a name, in any letter case and with or without its punctuation.
@@ -64,6 +68,19 @@ func Find(name string) (Preset, error) {
 		names = append(names, preset.Name)
 	}
 	return Preset{}, problem.BadInput("unknown preset %.60q: did you mean %s? The presets are %s", name, problem.Nearest(name, names), strings.Join(names, ", "))
+}
+
+// For returns the preset as it runs a task.
+func (p Preset) For(task records.Task) (Preset, error) {
+	switch {
+	case task == p.Task:
+	case task == records.Decide && p.deciding != nil:
+		p.Task, p.Server = task, &records.Server{API: records.SystemOneAPI}
+		p.deciding(&p)
+	default:
+		return p, problem.BadInput("preset %s is for task: %s, not %s: remove task, or choose another preset", p.Name, p.Task, task)
+	}
+	return p, nil
 }
 
 // Arm returns the preset's arm of a name.

@@ -23,16 +23,19 @@ const maxRequestBytes = 256 << 20
 
 // A Request is the work of one leg: every prompt in order, Repeat times over.
 type Request struct {
-	Arm       string   `json:"arm"`
-	Model     string   `json:"model"`
-	Device    string   `json:"device"`
-	MaxTokens int      `json:"max_tokens"`
-	Repeat    int      `json:"repeat"`
-	Prompts   []Prompt `json:"prompts"`
-	Leg       int      `json:"leg"` // its place in the campaign, from 1
+	Task      records.Task `json:"task,omitempty"`
+	Arm       string       `json:"arm"`
+	Model     string       `json:"model"`
+	Device    string       `json:"device"`
+	MaxTokens int          `json:"max_tokens"`
+	Repeat    int          `json:"repeat"`
+	Prompts   []Prompt     `json:"prompts"`
+	Leg       int          `json:"leg"` // its place in the campaign, from 1
 	// Concurrency, if over 1, is the most prompts to have in flight. They start in order, each once a slot is free
 	// and its own Wait and After allow. An engine that does so echoes it in each result, and fills in Stream.
 	Concurrency int `json:"concurrency,omitempty"`
+	// OutputsDir is where a forward may write its outputs as files.
+	OutputsDir string `json:"outputs_dir,omitempty"`
 
 	// Timed and Warmup are the workload's. They are for capbench's own client of a server, and no engine is told.
 	Timed  bool `json:"-"`
@@ -70,6 +73,15 @@ type Prompt struct {
 	// tokens or has ended.
 	Wait  bool `json:"wait,omitempty"`
 	After int  `json:"after,omitempty"`
+
+	// Request is the System One body to decide on. With Leave, the engine gives it up halfway, as if its client had gone.
+	Request json.RawMessage `json:"request,omitempty"`
+	Leave   bool            `json:"leave,omitempty"`
+
+	// Seeds has that of the inputs of each call of a forward. The engine holds on to what the last Keep calls return,
+	// as any caller might, and reads it only once all the calls have ended.
+	Seeds []int64 `json:"seeds,omitempty"`
+	Keep  int     `json:"keep,omitempty"`
 }
 
 // A Dump asks for the tensors of one step of the first repeat, in the order computed, as float32 safetensors.
@@ -81,6 +93,22 @@ type Dump struct {
 
 // A Result is one generation.
 type Result = records.Generation
+
+// A TaskResult is a result in a task that makes no tokens.
+type TaskResult struct {
+	Result
+	// Seconds runs from the first call, or the request's arrival, until the device has finished.
+	Seconds float64 `json:"seconds"`
+
+	// Outputs has one for each call that was kept: its tensors by name, or the name of a safetensors file in OutputsDir.
+	Outputs []json.RawMessage `json:"outputs,omitempty"`
+	// Precision names the type that the engine computes in, if that is coarser than its outputs'.
+	Precision string `json:"precision,omitempty"`
+
+	// Response is the System One response. There is none if the request was Left.
+	Response json.RawMessage `json:"response,omitempty"`
+	Left     bool            `json:"left,omitempty"`
+}
 
 // A Leg is an engine's end of the protocol.
 type Leg struct {
@@ -107,6 +135,9 @@ func Accept() (*Leg, error) {
 
 // Report appends one result.
 func (l *Leg) Report(result Result) error { return json.NewEncoder(l.results).Encode(result) }
+
+// ReportTask appends one result of a task that makes no tokens.
+func (l *Leg) ReportTask(result TaskResult) error { return json.NewEncoder(l.results).Encode(result) }
 
 // Close closes the results file.
 func (l *Leg) Close() error { return l.results.Close() }

@@ -58,13 +58,15 @@ func (j *judge) checkSpeed(arm records.Arm, legs []records.LegSpeed) {
 	case j.uncounted(arm, workload) != nil:
 		j.add(check, records.Unchecked, "%s gave no count of tokens, and its output is not that of %d: give its ids or a token_count", arm.Name, workload.MaxTokens)
 	case exceeds(j.legSpeeds(arm, workload), impossibleSpeed):
-		j.add(check, records.Unchecked, "%s reports over a billion tok/s, which no device reaches: %s", arm.Name, remedy)
+		j.add(check, records.Unchecked, "%s reports over a billion %s, which no device reaches: %s", arm.Name, j.campaign.Task.Unit(), remedy)
+	case slices.ContainsFunc(warm, func(g *records.Generation) bool { return g.Calls != nil && timedTokens(g, workload) == 0 }):
+		j.add(check, records.Unchecked, "%s does not say how long each request is: give usage.input_tokens in its responses", arm.Name)
 	case legs == nil && slices.ContainsFunc(warm, func(g *records.Generation) bool { return steps(g, workload) > 0 }):
 		j.add(check, records.Unchecked, "%s does not say when each request decoded, which a total of several in flight needs: give stream in its results", arm.Name)
 	case legs == nil && warm != nil:
 		j.add(check, records.Unchecked, "no warm generation of %s had a decode step to time: make it go on past end-of-text, or try another prompt", arm.Name)
 	case exceeds(legs, unlikelySpeed):
-		j.warn("%s reports over ten million tok/s: %s", arm.Name, remedy)
+		j.warn("%s reports over ten million %s: %s", arm.Name, j.campaign.Task.Unit(), remedy)
 	default:
 		j.warnOfLittleDecoding(arm)
 	}

@@ -78,7 +78,7 @@ func (j *judge) serverClock(arm records.Arm, workload *records.Workload) (c serv
 // chooseClock times the servers' legs again, in the judge's own copy, where their own figures will not do.
 func (j *judge) chooseClock() {
 	workload := j.campaign.TimedWorkload()
-	if workload == nil || j.firstRules() {
+	if workload == nil || j.firstRules() || j.campaign.Task != records.Generate {
 		return
 	}
 	var servers []records.Arm

@@ -30,7 +30,7 @@ func (j *judge) startup(arm records.Arm) *records.Startup {
 		for i := range leg.Generations {
 			g := &leg.Generations[i]
 			firstToken := g.PrefillSeconds
-			if g.Stream != nil {
+			if g.Stream != nil && g.Calls == nil {
 				firstToken = g.Stream.First - g.Stream.Sent
 			}
 			if i == 0 {

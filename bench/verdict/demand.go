@@ -88,7 +88,7 @@ func (j *judge) demandOf(arm records.Arm, workload *records.Workload, generation
 		d.passes += fewestPasses(g, workload)
 	}
 	d.streamed = d.passes < d.steps
-	if !j.firstRules() && arm.Loop == "" {
+	if !j.firstRules() && arm.Loop == "" && j.campaign.Task == records.Generate {
 		d.requests = len(generations)
 	}
 	return d

@@ -29,6 +29,9 @@ func (j *judge) describeEngine(arm records.Arm, result *records.ArmResult) {
 		timing = append(timing, fmt.Sprintf("total of %d requests in flight", workload.Concurrency))
 	}
 	result.Timing = strings.Join(timing, "; ")
+	if j.campaign.Task != records.Generate {
+		return
+	}
 	if result.Serving = serving(warm, workload); result.Serving != nil {
 		j.measureLoad(arm, workload, result.Serving)
 		result.Details = append(result.Details, servingDetails(result.Serving)...)

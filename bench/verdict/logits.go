@@ -123,17 +123,11 @@ func driftFrom(s sample, baseline string) []float64 {
 }
 
 func (j *judge) overLimits(b records.Bucket, t *bucketTally, match records.Match) []string {
-	var over []string
 	limits, disagreements := j.campaign.Limits, t.unexcused
 	if t.fromTop && match != records.MatchIdentical {
 		limits.MeanKL, limits.MaxKL = max(limits.MeanKL, limits.LooseMeanKL), max(limits.MaxKL, limits.LooseMaxKL)
 	}
-	if *b.MeanKL > limits.MeanKL {
-		over = append(over, fmt.Sprintf("mean KL %.2g is over mean_kl %g", *b.MeanKL, limits.MeanKL))
-	}
-	if *b.MaxKL > limits.MaxKL {
-		over = append(over, fmt.Sprintf("max KL %.2g is over max_kl %g", *b.MaxKL, limits.MaxKL))
-	}
+	over := overKL(b, limits)
 	if disagreements > limits.Disagreements {
 		over = append(over, fmt.Sprintf("the top choice differs at %s", plural(disagreements, "step")))
 	}
@@ -141,4 +135,14 @@ func (j *judge) overLimits(b records.Bucket, t *bucketTally, match records.Match
 		return nil
 	}
 	return []string{fmt.Sprintf("prompts up to %d tokens: %s", b.UpTo, strings.Join(over, ", "))}
+}
+
+func overKL(b records.Bucket, limits records.Limits) (over []string) {
+	if *b.MeanKL > limits.MeanKL {
+		over = append(over, fmt.Sprintf("mean KL %.2g is over mean_kl %g", *b.MeanKL, limits.MeanKL))
+	}
+	if *b.MaxKL > limits.MaxKL {
+		over = append(over, fmt.Sprintf("max KL %.2g is over max_kl %g", *b.MaxKL, limits.MaxKL))
+	}
+	return over
 }

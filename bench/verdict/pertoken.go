@@ -52,7 +52,7 @@ func (j *judge) perToken(arm records.Arm, seen records.Profile) records.Counts {
 	} else if busy, known := seen.PerToken[records.BusySeconds]; known {
 		counts[records.BusySeconds] = busy
 	}
-	if j.campaign.DeviceOf(arm).Simulated {
+	if j.campaign.DeviceOf(arm).Simulated || j.campaign.Task == records.Decide { // whose passes differ in length
 		delete(counts, records.BusySeconds)
 	}
 	if len(counts) == 0 {

@@ -44,7 +44,7 @@ func (j *judge) checkReplays(arm records.Arm, result *records.ArmResult) {
 	case seen != "":
 		j.add(check, records.Fail, "replay is forbidden, but %s", seen)
 	case must && t.short != "":
-		j.add(check, records.Fail, "%s, under the %d%% required%s", t.short, requiredPercent, severalAPass(arm, t))
+		j.add(check, j.shortfall(arm, t.replays), "%s, under the %d%% required%s", t.short, requiredPercent, severalAPass(arm, t))
 	case must && t.steps > 0 && t.replays == 0 && t.doubt == "":
 		j.add(check, records.Fail, "the engine reports no replay in %s", plural(t.steps, "warm step"))
 	case j.needsNoCount(arm):

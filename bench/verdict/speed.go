@@ -60,8 +60,11 @@ func (j *judge) legSpeed(leg *records.Leg, workload *records.Workload) (speed fl
 	return speed, speed > 0 && !math.IsInf(speed, 0)
 }
 
-// timedTokens returns how many tokens a generation made while its clock ran.
+// timedTokens returns how many tokens a generation made while its clock ran, or for a decision how many it read.
 func timedTokens(g *records.Generation, workload *records.Workload) int {
+	if g.Calls != nil && workload.Calls == 0 {
+		return g.Calls.InputTokens
+	}
 	if g.IncludesPrefill {
 		return steps(g, workload) + 1
 	}

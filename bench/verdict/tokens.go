@@ -9,7 +9,7 @@ import (
 )
 
 var severity = []records.Tokens{
-	records.Identical, records.ExactTie, records.NearTie, records.Unexplained, records.Divergent,
+	records.Identical, records.Close, records.ExactTie, records.NearTie, records.Unexplained, records.Divergent,
 	records.Unproven, records.Nondeterministic, records.Degenerate,
 }
 
@@ -36,7 +36,7 @@ func worse(a, b finding) finding {
 
 // looser returns the setting that a pair of arms is held to.
 func looser(a, b records.Arm) records.Match {
-	for _, match := range []records.Match{records.MatchAny, records.MatchNearTie} {
+	for _, match := range []records.Match{records.MatchAny, records.MatchClose, records.MatchNearTie} {
 		if a.Match == match || b.Match == match {
 			return match
 		}

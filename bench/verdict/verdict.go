@@ -31,34 +31,28 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	j.chooseClock()
 	speeds := j.speeds()
 
-	consistency, underLoad := make([]finding, len(campaign.Arms)), make([]finding, len(campaign.Arms))
+	said := j.agreement()
 	for i, arm := range campaign.Arms {
 		j.verdict.Arms = append(j.verdict.Arms, j.armResult(arm, speeds[arm.Name]))
-		consistency[i] = j.checkConsistency(arm)
+		said.checkAlone(i)
 		j.checkSpeed(arm, speeds[arm.Name])
 		j.checkReplays(arm, &j.verdict.Arms[i])
 		if j.firstRules() {
 			j.checkMemory(arm)
 			continue
 		}
-		underLoad[i] = j.checkLoad(arm, &j.verdict.Arms[i])
+		said.checkUnderLoad(i)
 		j.checkBatchReplays(arm, &j.verdict.Arms[i])
 		j.checkTallies(arm)
 		j.checkCaptures(arm)
 		j.checkGrowth(arm)
-		j.checkReference(arm)
+		said.checkSaved(i)
 	}
 	for i, arm := range campaign.Arms {
 		for k, baseline := range campaign.Arms[:i] {
 			c := j.compareSpeed(baseline, arm, speeds)
 			j.explainMedians(c, j.verdict.Arms[k], j.verdict.Arms[i])
-			j.compareTokens(&c, baseline, arm, worse(consistency[k], consistency[i]))
-			if !j.firstRules() {
-				j.compareLoad(&c, baseline, arm, worse(underLoad[k], underLoad[i]))
-				j.compareSampled(&c, baseline, arm)
-				j.checkCompared(c)
-			}
-			j.compareLogits(&c, baseline, arm)
+			said.compare(&c, k, i)
 			j.verdict.Comparisons = append(j.verdict.Comparisons, c)
 		}
 	}
@@ -71,8 +65,9 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	if !j.firstRules() {
 		j.warnOfPromptCounts()
 		j.warnOfOneCore()
-		j.verdict.Covered = j.covered()
+		j.verdict.Covered = said.covered()
 	}
+	j.inOwnUnit()
 	for _, skip := range campaign.Skipped {
 		j.add(records.Check{Gate: records.GateBattery}, records.Unchecked, "%s: %s", skip.Check, skip.Why)
 	}
@@ -154,8 +149,11 @@ func (j *judge) allSamples(arm string, workload *records.Workload) [][]sample {
 	return samples
 }
 
-// steps returns the number of decode steps: one for each token after the first.
+// steps returns the number of decode steps: one for each token after the first. Without tokens, each pass is one.
 func steps(g *records.Generation, workload *records.Workload) int {
+	if g.Calls != nil {
+		return g.Calls.Count
+	}
 	if wasRefused(g) {
 		return 0
 	}

@@ -20,7 +20,7 @@ func (j *judge) checkWitness(arm records.Arm, result *records.ArmResult) (witnes
 		return false, whyNot
 	}
 	seen := fmt.Sprintf("the witness counted %d graph launches in %s", l.Graphs, plural(l.Steps, "warm step"))
-	perToken := fmt.Sprintf("%.2f graph and %.1f kernel launches a token, by the witness", l.GraphsPerToken, l.KernelsPerToken)
+	perToken := fmt.Sprintf("%.2f graph and %.1f kernel launches a %s, by the witness", l.GraphsPerToken, l.KernelsPerToken, j.stepName())
 	if l.Claimed != nil {
 		seen += fmt.Sprintf(", where the engine claims %s", plural(*l.Claimed, "replay"))
 		perToken += fmt.Sprintf("; the engine claims %.2f replays", float64(*l.Claimed)/float64(l.Steps))
@@ -35,7 +35,7 @@ func (j *judge) checkWitness(arm records.Arm, result *records.ArmResult) (witnes
 	case arm.Replays == records.ReplaysForbidden && l.Graphs > 0:
 		j.add(check, records.Fail, "replay is forbidden, but %s", seen)
 	case arm.Replays.MustReplay() && (shown == fellShort || l.Graphs == 0 && !j.firstRules()):
-		j.add(check, records.Fail, "%s, under the %d%% required", seen, requiredPercent)
+		j.add(check, j.shortfall(arm, l.Graphs), "%s, under the %d%% required", seen, requiredPercent)
 	case l.Claimed != nil && isShort(l.Graphs, *l.Claimed):
 		j.add(check, records.Fail, "%s", seen)
 	case arm.Replays.MustReplay() && shown == ambiguous:

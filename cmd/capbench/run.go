@@ -31,9 +31,9 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func runSettings(command *cobra.Command) *settings {
-	s := newSettings(command, "preset", "device", "model", "prompts", "prompts_file", "prompts_count", "prompt_tokens", "chat", "seed", "sweep", "reference",
-		"max_tokens", "repeat", "warmup", "triples", "concurrency", "prove", "budget", "shrink", "processes", "longest_prompt", "timeout", "reset",
-		"witness", "self_check", "equivalence", "near_tie", "mean_kl", "max_kl", "min_speedup", "max_regression", "against", "strict", "lock", "trace", "name", "record", "python", "format", "json")
+	s := newSettings(command, "task", "preset", "device", "model", "prompts", "prompts_file", "prompts_count", "prompt_tokens", "chat", "seed", "sweep", "reference",
+		"max_tokens", "calls", "repeat", "warmup", "triples", "concurrency", "prove", "budget", "shrink", "processes", "longest_prompt", "timeout", "reset",
+		"witness", "self_check", "equivalence", "near_tie", "mean_kl", "max_kl", "atol", "rtol", "min_speedup", "max_regression", "against", "strict", "lock", "trace", "name", "record", "python", "format", "json")
 	command.Flags().Lookup("self-check").NoOptDefVal = "true"
 	command.Flags().String("resume", "", "finish the campaign with this `ID`, or the last, with the file and flags that started it")
 	command.Flags().Bool("dry-run", false, dryRunUsage)
@@ -51,9 +51,9 @@ func (a *app) compareCommand() *cobra.Command {
 			"  capbench compare my-engine.yaml --dump tensors",
 		Args: cobra.MaximumNArgs(1),
 	}
-	s := newSettings(command, "preset", "device", "model", "prompts", "prompts_file", "prompts_count", "prompt_tokens", "chat", "seed", "sweep", "reference",
+	s := newSettings(command, "task", "preset", "device", "model", "prompts", "prompts_file", "prompts_count", "prompt_tokens", "chat", "seed", "sweep", "reference",
 		"max_tokens", "battery", "budget", "shrink", "processes", "longest_prompt", "concurrency", "timeout", "reset",
-		"witness", "near_tie", "mean_kl", "max_kl", "disagreements", "strict", "save", "lock", "trace", "name", "record", "python", "format", "json")
+		"witness", "near_tie", "mean_kl", "max_kl", "atol", "rtol", "disagreements", "strict", "save", "lock", "trace", "name", "record", "python", "format", "json")
 	command.Flags().Lookup("record").Usage = "also append the comparison to the record in `DIR`"
 	dump := command.Flags().String("dump", "", "write the tensors of the step where arms part, or else of step 1, into `DIR`")
 	command.Flags().Bool("dry-run", false, dryRunUsage)

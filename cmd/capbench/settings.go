@@ -20,6 +20,10 @@ import (
 // usages has every setting that can be a flag, a CAPBENCH_ variable and, but for those in ofOutput, a key of a campaign file.
 var usages = map[string]string{
 	"name":           "a `NAME` to record the campaign under",
+	"task":           "the `TASK`: generate, decide or forward (default: the preset's, or generate)",
+	"calls":          "call a forward `N` times in each repeat (default 64)",
+	"atol":           "the absolute `TOLERANCE` of a forward's outputs (default: by their type and size)",
+	"rtol":           "the relative `TOLERANCE` of a forward's outputs (default: by their type)",
 	"device":         "the `DEVICE`: cpu, cuda, hip or tenstorrent, with an optional :index (default: the best present)",
 	"model":          "the `MODEL`: a folder, a Hugging Face id or a preset (default " + models.DefaultPreset + ")",
 	"max_tokens":     "decode `N` tokens for each prompt (default 64)",

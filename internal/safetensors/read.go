@@ -55,7 +55,7 @@ func Open(path string) (*File, error) {
 		return nil, textfile.Unreadable(path, err)
 	}
 	opened := &File{mapping: mapping}
-	if opened.Tensors, err = parse(opened.mapping); err != nil {
+	if opened.Tensors, err = Parse(opened.mapping); err != nil {
 		_ = opened.Close()
 		return nil, problem.BadInput("%s: %w; download or copy it again", path, err)
 	}
@@ -68,7 +68,8 @@ func (f *File) Close() error {
 	return f.mapping.Close()
 }
 
-func parse(file []byte) ([]Tensor, error) {
+// Parse returns the tensors of a file that is in memory, in the order of their data.
+func Parse(file []byte) ([]Tensor, error) {
 	header, data, err := split(file)
 	if err != nil {
 		return nil, err

@@ -18,6 +18,9 @@ type Leg struct {
 }
 
 func (l Leg) steps(g *records.Generation) int {
+	if g.Calls != nil {
+		return g.Calls.Count
+	}
 	return cmp.Or(len(g.Tokens), g.TokenCount, g.MaxTokens, l.MaxTokens) - 1
 }
 
