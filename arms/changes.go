@@ -17,7 +17,7 @@ import (
 )
 
 // ownFields are those of a body that say what is measured. With another value, the record would not say what ran.
-var ownFields = []string{"prompt", "messages", "stream"}
+var ownFields = []string{"prompt", "messages", "stream", "state", "questions"}
 
 // shortestSecret spares values such as "1", which would be blanked out of all that a server says.
 const shortestSecret = 6
@@ -74,7 +74,7 @@ func (s Server) checkChanges(request protocol.Request) error {
 			return problem.BadInput("server.request and server.omit cannot change %s, which capbench needs: remove it", field)
 		}
 	}
-	needsIDs := func(p protocol.Prompt) bool { return p.Text == "" && p.Messages == nil }
+	needsIDs := func(p protocol.Prompt) bool { return p.Text == "" && p.Messages == nil && p.Request == nil }
 	switch {
 	case s.takesOnlyText() && slices.ContainsFunc(request.Prompts, needsIDs):
 		return problem.WithRemedy(problem.BadInput("this server takes only text, and a prompt has only ids"), "give it as text")

@@ -127,7 +127,16 @@ func placeSpans(leg *records.Leg) (spans []tracing.Span) {
 	for i := range leg.Generations {
 		g := &leg.Generations[i]
 		add("load", elapsed, g.LoadSeconds, nil)
-		if elapsed += g.LoadSeconds; g.Stream != nil {
+		elapsed += g.LoadSeconds
+		switch {
+		case g.Calls != nil && g.Stream != nil:
+			add("request", elapsed+g.Stream.Sent, g.DecodeSeconds, g)
+			continue
+		case g.Calls != nil:
+			add("calls", elapsed, g.DecodeSeconds, g)
+			elapsed += g.DecodeSeconds
+			continue
+		case g.Stream != nil:
 			add("prefill", elapsed+g.Stream.Sent, g.Stream.First-g.Stream.Sent, g)
 			add("decode", elapsed+g.Stream.First, g.Stream.Last-g.Stream.First, g)
 			continue

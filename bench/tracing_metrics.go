@@ -17,6 +17,7 @@ func recordMetrics(ctx context.Context, meter metric.Meter, e *records.Entry) {
 	}
 	// Making an instrument fails only for a malformed name.
 	speed, _ := meter.Float64Gauge("capbench.tok_s", metric.WithUnit("{token}/s"), metric.WithDescription("Decode speed: the median of an arm's legs"))
+	rate, _ := meter.Float64Gauge("capbench.rate", metric.WithUnit("1/s"), metric.WithDescription("Speed in a task that makes no tokens, in capbench.unit"))
 	replays, _ := meter.Int64Gauge("capbench.replays", metric.WithUnit("{replay}"), metric.WithDescription("Graph replays: the fewest in any timed leg"))
 	ratio, _ := meter.Float64Gauge("capbench.ratio", metric.WithUnit("1"), metric.WithDescription("An arm's speed over a baseline's"))
 
@@ -31,6 +32,9 @@ func recordMetrics(ctx context.Context, meter metric.Meter, e *records.Entry) {
 	for _, arm := range e.Verdict.Arms {
 		if arm.TokensPerSecond != nil && !c.Simulated() {
 			speed.Record(ctx, *arm.TokensPerSecond, about[arm.Name])
+		}
+		if arm.Rate != nil && !c.Simulated() {
+			rate.Record(ctx, *arm.Rate, about[arm.Name], metric.WithAttributes(attribute.String("capbench.unit", e.Verdict.Unit)))
 		}
 		if arm.Replays != nil {
 			replays.Record(ctx, int64(*arm.Replays), about[arm.Name])

@@ -36,8 +36,8 @@ func Action(w io.Writer, entries []*records.Entry) error {
 			points = append(points, datapoint{name, unit, value, spread, strings.TrimSpace(lines(extra...))})
 		}
 		for _, arm := range verdictOf(e).Arms {
-			if slowest, fastest := extremes(arm); arm.TokensPerSecond != nil && slowest != nil {
-				add(qualified(arm.Name, arm.Timing), "tok/s", *arm.TokensPerSecond, fmt.Sprintf("± %.4g", (*fastest-*slowest)/2))
+			if slowest, fastest := extremes(arm); arm.Speed() != nil && slowest != nil {
+				add(qualified(arm.Name, arm.Timing), unitOf(e), *arm.Speed(), fmt.Sprintf("± %.4g", (*fastest-*slowest)/2))
 			}
 			if c := againstFirst(e, arm.Name); c != nil && c.Ratio != nil {
 				_, bounds := shortRatio(*c)

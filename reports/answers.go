@@ -29,7 +29,7 @@ func answerLines(e *records.Entry) []answer {
 	return append(failure(e),
 		answer{"Speed", speedAnswer(e), speedTone},
 		answer{"Replay", reasoned(e, records.GateReplays, answers.Replay, replayEvidence), answerTones[answers.Replay]},
-		answer{"Tokens", reasoned(e, records.GateTokens, answers.Tokens, tokenEvidence), answerTones[answers.Tokens]},
+		answer{capitalised(saidIn(e)), reasoned(e, records.GateTokens, answers.Tokens, tokenEvidence), answerTones[answers.Tokens]},
 	)
 }
 
@@ -85,7 +85,7 @@ func speedAnswer(e *records.Entry) string {
 	case fastest == nil:
 		return "not judged: no leg was timed."
 	case c == nil || c.Ratio == nil:
-		return fmt.Sprintf("%s ran at %s, with no other arm's speed to set it against.", fastest.Name, timedRate(fastest))
+		return fmt.Sprintf("%s ran at %s, with no other arm's speed to set it against.", fastest.Name, timedRate(e, fastest))
 	}
 	ratio, bounds := shortRatio(*c)
 	if bounds != "" {
@@ -102,9 +102,9 @@ func speedAnswer(e *records.Entry) string {
 	case !isSound(e):
 		text += "."
 	case fastest.Name == c.Arm && c.Speed == records.Faster:
-		text += fmt.Sprintf(", and was the fastest at %s.", timedRate(fastest))
+		text += fmt.Sprintf(", and was the fastest at %s.", timedRate(e, fastest))
 	default:
-		text += fmt.Sprintf(". The fastest by its median was %s, at %s.", fastest.Name, timedRate(fastest))
+		text += fmt.Sprintf(". The fastest by its median was %s, at %s.", fastest.Name, timedRate(e, fastest))
 	}
 	if isBuiltInOnCPU(e) && c.Speed != records.Faster {
 		text += " That is as expected on a CPU, where a launch is only a function call."
@@ -112,8 +112,8 @@ func speedAnswer(e *records.Entry) string {
 	return text
 }
 
-func timedRate(arm *records.ArmResult) string {
-	return qualified(rate(arm.TokensPerSecond)+" tok/s", arm.Timing)
+func timedRate(e *records.Entry, arm *records.ArmResult) string {
+	return qualified(rate(arm.Speed())+" "+unitOf(e), arm.Timing)
 }
 
 // reasoned gives an answer with the first check that decided it or, where none went wrong, with the evidence.
@@ -219,14 +219,19 @@ func tokenEvidence(e *records.Entry, proven bool) string {
 		weakest = comparisons[at]
 	}
 	text := "every arm said the same in " + weakest.Coverage
-	if weakest.Tokens != records.Identical {
+	if weakest.Tokens == records.Close {
+		text = fmt.Sprintf("the arms agree within the limits, as %s does with %s in %s", weakest.Arm, weakest.Baseline, weakest.Coverage)
+	} else if weakest.Tokens != records.Identical {
 		text = fmt.Sprintf("the arms part only at ties, as %s does from %s (%s: %s)", weakest.Arm, weakest.Baseline, weakest.Tokens, weakest.Coverage)
 	}
 	if weakest.Steps > 0 {
 		text += fmt.Sprintf(", over %s an arm", plural(weakest.Steps, "token"))
 	}
 	if saved := e.Campaign.Reference; saved != nil {
-		text += fmt.Sprintf("; each agrees with the reference %s on its %s", saved.File, plural(len(saved.Sayings), "prompt"))
+		text += "; each agrees with the reference " + saved.File
+		if e.Campaign.Task == records.Generate {
+			text += " on its " + plural(len(saved.Sayings), "prompt")
+		}
 	}
 	return text
 }

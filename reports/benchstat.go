@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -16,8 +17,10 @@ import (
 // benchstat prints it over the figures and never pools a failed or withdrawn campaign with a clean one.
 func Benchstat(w io.Writer, entries []*records.Entry) error {
 	out := benchfmt.NewWriter(w)
-	if err := out.Write(&benchfmt.UnitMetadata{UnitMetadataKey: benchfmt.UnitMetadataKey{Key: "better"}, OrigUnit: "tok/s", Value: "higher"}); err != nil {
-		return err
+	for _, unit := range benchUnits(entries) {
+		if err := out.Write(&benchfmt.UnitMetadata{UnitMetadataKey: benchfmt.UnitMetadataKey{Key: "better"}, OrigUnit: unit, Value: "higher"}); err != nil {
+			return err
+		}
 	}
 	kind := func(e *records.Entry) string {
 		return fmt.Sprint(benchConfig(e), e.Campaign.Model.Name, e.Campaign.Params)
@@ -44,7 +47,7 @@ func Benchstat(w io.Writer, entries []*records.Entry) error {
 		}
 		for _, arm := range verdictOf(e).Arms {
 			for _, leg := range arm.Legs {
-				values := []benchfmt.Value{{Value: 1e9 / leg.TokensPerSecond, Unit: "ns/op"}, {Value: leg.TokensPerSecond, Unit: "tok/s"}}
+				values := []benchfmt.Value{{Value: 1e9 / leg.Speed(), Unit: "ns/op"}, {Value: leg.Speed(), Unit: benchUnit(e)}}
 				if err := out.Write(&benchfmt.Result{Config: config, Name: benchName(&e.Campaign, arm), Iters: 1, Values: values}); err != nil {
 					return err
 				}
@@ -54,12 +57,23 @@ func Benchstat(w io.Writer, entries []*records.Entry) error {
 	return nil
 }
 
+// benchUnit is one word, as the format needs.
+func benchUnit(e *records.Entry) string { return strings.ReplaceAll(unitOf(e), " ", "-") }
+
+func benchUnits(entries []*records.Entry) (units []string) {
+	for _, e := range entries {
+		units = append(units, benchUnit(e))
+	}
+	slices.Sort(units)
+	return slices.Compact(units)
+}
+
 func benchConfig(e *records.Entry) (config []benchfmt.Config) {
 	c := &e.Campaign
 	goos, goarch, _ := strings.Cut(c.Host.Platform, "/")
 	facts := []fact{{"goos", goos}, {"goarch", goarch}, {"device", deviceName(c.Device)}, {"name", c.Name}, {"verdict", standing(e)}}
 	if w := c.TimedWorkload(); w != nil && len(c.Params) == 0 { // a sweep may vary it, and its points belong in one table
-		facts = append(facts, fact{"work", describeWork(w)})
+		facts = append(facts, fact{"work", describeWork(c.Task, w)})
 	}
 	for _, f := range facts {
 		if value := strings.TrimSpace(Printable(f.Value)); value != "" {
@@ -71,7 +85,7 @@ func benchConfig(e *records.Entry) (config []benchfmt.Config) {
 
 // benchName ends in -1, since benchstat would take the end of an arm such as "batch-8" for a number of processors.
 func benchName(c *records.Campaign, arm records.ArmResult) benchfmt.Name {
-	name := "Decode/model=" + benchWord(cmp.Or(c.Model.Name, "unnamed"))
+	name := capitalised(cmp.Or(string(c.Task), "decode")) + "/model=" + benchWord(cmp.Or(c.Model.Name, "unnamed"))
 	for _, key := range c.Params.Keys() {
 		if key != "model" {
 			name += "/" + strings.ReplaceAll(benchWord(key), "=", "%3D") + "=" + benchWord(c.Params.Text(key))

@@ -110,10 +110,10 @@ func (p painter) legTable() *Table {
 	speeds := map[int]*float64{}
 	for _, arm := range verdictOf(p.Entry).Arms {
 		for _, leg := range arm.Legs {
-			speeds[leg.Leg] = &leg.TokensPerSecond
+			speeds[leg.Leg] = new(leg.Speed())
 		}
 	}
-	t := &Table{Header: []string{"leg", "triple", "arm", "tok/s", "MHz", "°C", "spoiled by", "raw log"}, Right: []int{0, 1, 3, 4, 5}}
+	t := &Table{Header: []string{"leg", "triple", "arm", unitOf(p.Entry), "MHz", "°C", "spoiled by", "raw log"}, Right: []int{0, 1, 3, 4, 5}}
 	for i := range p.Legs {
 		leg, triple := &p.Legs[i], unknown
 		if leg.Triple > 0 {
@@ -123,7 +123,7 @@ func (p painter) legTable() *Table {
 		after := cmp.Or(conditions.Device, conditions.CPU, &records.Sensors{}).After
 		t.Add(strconv.Itoa(leg.Number), triple, leg.Arm, rate(speeds[leg.Number]), formatted("%.0f", after.ClockMHz), formatted("%.0f", after.Celsius), leg.Error, leg.Log)
 	}
-	t.dropBlank("triple", "tok/s", "MHz", "°C", "spoiled by")
+	t.dropBlank("triple", unitOf(p.Entry), "MHz", "°C", "spoiled by")
 	t.anchors = func(row int) string { return p.at.section(p.ID, legSection(p.Legs[row].Number)) }
 	return t.linkRows(func(row int) string { return p.logAddress(&p.Legs[row]) }, "leg", "raw log")
 }

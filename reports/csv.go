@@ -24,8 +24,12 @@ func CSV(w io.Writer, entries []*records.Entry) error {
 		_ = out.Write(row) // Error has it
 	}
 	blank, swept := &records.Entry{}, paramKeys(entries)
+	ofTask := taskFields
+	if !slices.ContainsFunc(entries, func(e *records.Entry) bool { return e.Campaign.Task != records.Generate }) {
+		ofTask = func(*records.Entry, records.ArmResult, *records.LegSpeed) []fact { return nil }
+	}
 	write(func(f fact) string { return f.Label }, slices.Concat(campaignFields(blank), armFields(blank, records.ArmResult{}), legFields(nil), answerFields(blank),
-		workFields(records.ArmResult{}), paramFields(blank, swept)))
+		workFields(records.ArmResult{}), paramFields(blank, swept), ofTask(blank, records.ArmResult{}, nil)))
 	value := func(f fact) string { return inert(f.Value) }
 	for _, e := range entries {
 		campaign, arms := campaignFields(e), verdictOf(e).Arms
@@ -36,10 +40,10 @@ func CSV(w io.Writer, entries []*records.Entry) error {
 			shared := slices.Concat(campaign, armFields(e, arm))
 			ending := slices.Concat(answerFields(e), workFields(arm), paramFields(e, swept))
 			for i := range arm.Legs {
-				write(value, slices.Concat(shared, legFields(&arm.Legs[i]), ending))
+				write(value, slices.Concat(shared, legFields(&arm.Legs[i]), ending, ofTask(e, arm, &arm.Legs[i])))
 			}
 			if len(arm.Legs) == 0 {
-				write(value, slices.Concat(shared, legFields(nil), ending))
+				write(value, slices.Concat(shared, legFields(nil), ending, ofTask(e, arm, nil)))
 			}
 		}
 	}
@@ -63,7 +67,7 @@ func campaignFields(e *records.Entry) []fact {
 		notes = append(notes, note.Text)
 	}
 	maxTokens := ""
-	if w := c.TimedWorkload(); w != nil {
+	if w := c.TimedWorkload(); w != nil && w.MaxTokens > 0 {
 		maxTokens = strconv.Itoa(w.MaxTokens)
 	}
 	git := cmp.Or(c.Git, &records.Git{})
@@ -123,7 +127,10 @@ func armFields(e *records.Entry, arm records.ArmResult) []fact {
 func legFields(leg *records.LegSpeed) []fact {
 	var number, triple, speed string
 	if leg != nil {
-		number, triple, speed = strconv.Itoa(leg.Leg), strconv.Itoa(leg.Triple), exact(&leg.TokensPerSecond)
+		number, triple = strconv.Itoa(leg.Leg), strconv.Itoa(leg.Triple)
+	}
+	if leg != nil && leg.TokensPerSecond > 0 {
+		speed = exact(&leg.TokensPerSecond)
 	}
 	return []fact{{"leg", number}, {"triple", triple}, {"leg_tok_s", speed}}
 }

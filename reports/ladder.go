@@ -160,7 +160,7 @@ func ladderLegend(l *records.Ladder) string {
 		}
 	}
 	if slices.Sort(pairs); len(pairs) > 0 {
-		sentences = append(sentences, "Ratios are of tok/s: "+strings.Join(slices.Compact(pairs), ", or ")+".")
+		sentences = append(sentences, "Ratios are of "+unitColumnOf(ladderEntries(l)).heading+": "+strings.Join(slices.Compact(pairs), ", or ")+".")
 	}
 	if len(seeded) > 0 {
 		sentences = append(sentences, "Seeded weights, not trained ones: "+strings.Join(slices.Compact(seeded), ", ")+".")
@@ -183,7 +183,8 @@ func ladderEntries(l *records.Ladder) (entries []*records.Entry) {
 
 // ladderCampaigns has a row for each cell in which a campaign began.
 func ladderCampaigns(l *records.Ladder) *Table {
-	t := &Table{Header: []string{"model", "where", "status", "tok/s", "95% interval", "ran on", "campaign"}, Right: []int{3}}
+	speeds := unitColumnOf(ladderEntries(l))
+	t := &Table{Header: []string{"model", "where", "status", speeds.heading, "95% interval", "ran on", "campaign"}, Right: []int{3}}
 	for _, cell := range l.Cells {
 		e := cell.Entry
 		if e == nil {
@@ -191,13 +192,13 @@ func ladderCampaigns(l *records.Ladder) *Table {
 		}
 		speed, bounds, c := unknown, unknown, &e.Campaign
 		if arms := verdictOf(e).Arms; len(arms) > 0 && cell.Status == records.CellOK {
-			speed = rate(arms[0].TokensPerSecond)
+			speed = rate(arms[0].Speed())
 			if h := e.Headline(); h != nil {
 				speed, bounds = rateOf(e, h.Baseline)+" → "+rateOf(e, h.Arm), interval(*h)
 			}
 		}
 		machine := strings.TrimSuffix(fmt.Sprintf("%s, %s, %s", c.Host.Name, c.Host.Platform, cmp.Or(c.Device.Model, c.Device.Name)), ", ")
-		t.Add(cell.Model, cell.Place(), string(cell.Status), speed, bounds, machine, e.ID)
+		t.Add(cell.Model, cell.Place(), string(cell.Status), speeds.cell(e, speed), bounds, machine, e.ID)
 	}
 	return t
 }

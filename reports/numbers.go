@@ -9,7 +9,7 @@ import (
 
 const unknown = "–"
 
-// rate gives tok/s to four figures, as far as it has decimals.
+// rate gives a speed to four figures, as far as it has decimals.
 func rate(value *float64) string {
 	switch {
 	case value == nil:
@@ -23,7 +23,7 @@ func rate(value *float64) string {
 func rateOf(e *records.Entry, name string) string {
 	for _, arm := range verdictOf(e).Arms {
 		if arm.Name == name {
-			return rate(arm.TokensPerSecond)
+			return rate(arm.Speed())
 		}
 	}
 	return unknown

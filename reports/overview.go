@@ -78,8 +78,9 @@ func overview(entries []*records.Entry) *Table {
 		}
 	}
 	t := &Table{Header: []string{"campaign", "verdict"}}
+	speed := unitColumnOf(entries)
 	for _, arm := range arms {
-		t.Header = append(t.Header, arm+" tok/s")
+		t.Header = append(t.Header, arm+" "+speed.heading)
 	}
 	t.Header = slices.Concat(t.Header, pairs, []string{"of limit", "replays a leg", "tokens"})
 	last := len(t.Header) - 1
@@ -90,7 +91,7 @@ func overview(entries []*records.Entry) *Table {
 		e, row := entries[i], slices.Repeat([]string{unknown}, len(t.Header))
 		row[0], row[1] = label, standing(e)
 		for _, arm := range verdictOf(e).Arms {
-			row[2+slices.Index(arms, arm.Name)] = qualified(rate(arm.TokensPerSecond), arm.Timing)
+			row[2+slices.Index(arms, arm.Name)] = qualified(speed.cell(e, rate(arm.Speed())), arm.Timing)
 			if h := e.Headline(); h == nil || h.Arm == arm.Name {
 				row[last-2], row[last-1] = ofLimit(arm), replays(arm)
 			}
@@ -196,6 +197,9 @@ func labels(entries []*records.Entry) []string {
 
 func tokenCount(e *records.Entry) string {
 	if w := e.Campaign.TimedWorkload(); w != nil {
+		if e.Campaign.Task != records.Generate {
+			return describeRepeat(e.Campaign.Task, w)
+		}
 		return plural(w.MaxTokens, "token")
 	}
 	return "untimed"

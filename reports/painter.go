@@ -35,7 +35,7 @@ func (p painter) titled(title string) string { return qualified(title, mark(p.En
 
 // legPoint leads to the leg's row.
 func (p painter) legPoint(x, y any, arm string, leg records.LegSpeed) opts.ScatterData {
-	tip := []string{arm, rate(&leg.TokensPerSecond) + " tok/s", fmt.Sprintf("leg %d, in triple %d", leg.Leg, leg.Triple), commitTip(p.Entry, arm)}
+	tip := []string{arm, rate(new(leg.Speed())) + " " + unitOf(p.Entry), fmt.Sprintf("leg %d, in triple %d", leg.Leg, leg.Triple), commitTip(p.Entry, arm)}
 	if !slices.ContainsFunc(p.Legs, func(kept records.Leg) bool { return kept.Number == leg.Leg }) {
 		return point(x, y, tip...)
 	}
@@ -47,20 +47,20 @@ func (p painter) speeds() *chart {
 	var bars []opts.BarData
 	var legs []opts.ScatterData
 	for _, arm := range verdictOf(p.Entry).Arms {
-		if arm.TokensPerSecond == nil {
+		if arm.Speed() == nil {
 			continue
 		}
 		for i, leg := range arm.Legs {
-			legs = append(legs, p.legPoint(leg.TokensPerSecond, float64(len(rows))+0.34*spread(i, len(arm.Legs)), arm.Name, leg))
+			legs = append(legs, p.legPoint(leg.Speed(), float64(len(rows))+0.34*spread(i, len(arm.Legs)), arm.Name, leg))
 		}
-		speed := qualified(rate(arm.TokensPerSecond)+" tok/s", arm.Timing)
+		speed := qualified(rate(arm.Speed())+" "+unitOf(p.Entry), arm.Timing)
 		rows = append(rows, p.short(arm.Name, 24)+": "+speed)
-		bars = append(bars, bar(*arm.TokensPerSecond, p.look(arm.Name).Colour, arm.Name, speed, "the median of "+plural(len(arm.Legs), "leg"), commitTip(p.Entry, arm.Name)))
+		bars = append(bars, bar(*arm.Speed(), p.look(arm.Name).Colour, arm.Name, speed, "the median of "+plural(len(arm.Legs), "leg"), commitTip(p.Entry, arm.Name)))
 	}
 	if rows == nil {
 		return nil
 	}
-	c := rowChart(p.titled("Speed"), "Bars are medians, in tok/s. Each dot is a leg: a fresh process.", rows, opts.XAxis{Type: "value"})
+	c := rowChart(p.titled("Speed"), "Bars are medians, in "+unitOf(p.Entry)+". Each dot is a leg: a fresh process.", rows, opts.XAxis{Type: "value"})
 	c.addBars(bars)
 	c.addPoints(legendItem{Colour: "ink", Shape: shapes[0]}, 6, legs, onRows)
 	return c
@@ -112,13 +112,13 @@ func (p painter) drift() *chart {
 	}
 	c.plot = newPlot(opts.XAxis{Type: "category", Data: order}, opts.YAxis{Type: "value", AxisLabel: &opts.AxisLabel{Formatter: "{value}%"}})
 	for _, arm := range verdictOf(p.Entry).Arms {
-		if arm.TokensPerSecond == nil || *arm.TokensPerSecond <= 0 {
+		if arm.Speed() == nil || *arm.Speed() <= 0 {
 			continue
 		}
 		var points []opts.ScatterData
 		for _, leg := range arm.Legs {
 			place, _ := slices.BinarySearch(order, leg.Leg)
-			points = append(points, p.legPoint(place, 100*(leg.TokensPerSecond / *arm.TokensPerSecond - 1), arm.Name, leg))
+			points = append(points, p.legPoint(place, 100*(leg.Speed() / *arm.Speed() - 1), arm.Name, leg))
 		}
 		look := p.look(arm.Name)
 		c.addLine(opts.LineStyle{Color: look.Colour, Width: 1.5, Opacity: opts.Float(0.6)}, points)

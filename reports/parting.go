@@ -28,6 +28,13 @@ func partings(e *records.Entry) []parting {
 			seen[key] = true
 			all = append(all, explain(e.Campaign.With(e.Legs), d, false))
 		}
+		if m := c.Mismatch; m != nil && !seen[m.Arms[1]+m.From+m.To] {
+			seen[m.Arms[1]+m.From+m.To] = true
+			all = append(all, explainMismatch(m))
+		}
+		if c.Disagreements != nil {
+			all = append(all, explainDisagreements(c))
+		}
 		if c.Fault != nil {
 			all = append(all, explain(e.Campaign.With(e.Legs), c.Fault, true))
 		}

@@ -30,10 +30,10 @@ func recipe(e *records.Entry) []fact {
 		}
 	}
 	add("order", describeOrder(e))
-	add("limits", fmt.Sprintf("equivalent within ±%.4g%%; a near-tie within %.4g nats; %v for a leg",
-		100*c.Limits.Equivalence, c.Limits.NearTie, time.Duration(c.TimeoutSeconds*float64(time.Second))))
-	if c.Mode == records.Compare {
-		add("logits", fmt.Sprintf("mean KL up to %g, max KL up to %g, %s", c.Limits.MeanKL, c.Limits.MaxKL, plural(c.Limits.Disagreements, "disagreement")))
+	add("limits", fmt.Sprintf("equivalent within ±%.4g%%; %s; %v for a leg",
+		100*c.Limits.Equivalence, describeAgreement(c), time.Duration(c.TimeoutSeconds*float64(time.Second))))
+	if c.Mode == records.Compare && c.Task == records.Generate {
+		add("logits", describeKLLimits(c.Limits))
 	}
 	if c.Reset {
 		add("reset", "the device, before each leg")
@@ -65,8 +65,15 @@ func hostSetup(c *records.Campaign) []fact {
 // wholePrompt is generous, but a pull request cannot hold a prompt of any length. The record does.
 func wholePrompt(p records.Prompt) string {
 	const most = 1000
-	if p.Text != "" {
+	switch {
+	case p.Text != "":
 		return strconv.Quote(clip(p.Text, most))
+	case p.Request != "":
+		return clip(p.Request, most)
+	case p.IDs == nil && p.Length > 0:
+		return describePrompt(p)
+	case p.IDs == nil:
+		return fmt.Sprintf("inputs from seed %d on", p.Seed)
 	}
 	return "ids " + clip(strings.ReplaceAll(strings.Trim(fmt.Sprint(p.IDs), "[]"), " ", ","), most)
 }

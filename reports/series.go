@@ -42,7 +42,7 @@ func settingsOf(e *records.Entry) []fact {
 	}
 	settings := []fact{
 		{"name", c.Name}, {"model", modelIdentity(c.Model)}, {"device", deviceIdentity(c.Device, c.Host)},
-		{"params", c.Params.String()}, {"work", describeWork(w)}, {"prompts", "prompts " + fingerprint(compactJSON(prompts))},
+		{"params", c.Params.String()}, {"work", describeWork(c.Task, w)}, {"prompts", "prompts " + fingerprint(compactJSON(prompts))},
 	}
 	settings = append(settings, hostSetup(c)...)
 	for _, arm := range c.Arms {

@@ -111,7 +111,7 @@ func (s stretch) view(pageArms []string) seriesView {
 			pageArms = append(slices.Clip(pageArms), l.arm)
 		}
 	}
-	view.Charts = []*chart{s.chart("Speed", "In tok/s. Campaigns are not paired with each other, so a change in the machine shows here too.", false, pageArms)}
+	view.Charts = []*chart{s.chart("Speed", "In "+unitOf(s.latest())+". Campaigns are not paired with each other, so a change in the machine shows here too.", false, pageArms)}
 	if len(s.lines) > 1 {
 		view.Charts = append(view.Charts, s.chart("Ratios", "Each is paired within its campaign, so a change in the machine mostly cancels.", true, pageArms))
 	}
@@ -133,7 +133,7 @@ func (s stretch) caption() string {
 	if c.Model.Seeded {
 		order += ". The weights are seeded, not trained"
 	}
-	return fmt.Sprintf("%s of %s, %s. Noise alone shows a step in under %g%% of histories.", count, describeWork(c.TimedWorkload()), order, 100*falseAlarms)
+	return fmt.Sprintf("%s of %s, %s. Noise alone shows a step in under %g%% of histories.", count, describeWork(c.Task, c.TimedWorkload()), order, 100*falseAlarms)
 }
 
 // place is a campaign's label on the axis.

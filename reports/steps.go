@@ -14,8 +14,8 @@ import (
 // falseAlarms is the most often that noise alone shows a step anywhere in a series.
 const falseAlarms = 0.01
 
-// A line is one figure followed through a series: an arm's tok/s or, with a baseline, its ratio to that.
-type line struct{ arm, baseline string }
+// A line is one figure followed through a series: an arm's speed or, with a baseline, its ratio to that.
+type line struct{ arm, baseline, unit string }
 
 func (l line) name() string {
 	if l.baseline == "" {
@@ -31,7 +31,7 @@ func (l line) value(e *records.Entry) *float64 {
 	}
 	for _, arm := range verdictOf(e).Arms {
 		if arm.Name == l.arm {
-			return arm.TokensPerSecond
+			return arm.Speed()
 		}
 	}
 	return nil
@@ -39,7 +39,7 @@ func (l line) value(e *records.Entry) *float64 {
 
 func (l line) format(value float64) string {
 	if l.baseline == "" {
-		return rate(&value) + " tok/s"
+		return rate(&value) + " " + l.unit
 	}
 	return fmt.Sprintf("%.3f×", value)
 }
@@ -47,10 +47,10 @@ func (l line) format(value float64) string {
 // linesOf returns each arm's speed, and then its ratio to the first arm.
 func linesOf(c *records.Campaign) (all []line) {
 	for _, arm := range c.Arms {
-		all = append(all, line{arm: arm.Name})
+		all = append(all, line{arm: arm.Name, unit: c.Task.Unit()})
 	}
 	for _, arm := range c.Arms[min(1, len(c.Arms)):] {
-		all = append(all, line{arm.Name, c.Arms[0].Name})
+		all = append(all, line{arm: arm.Name, baseline: c.Arms[0].Name})
 	}
 	return all
 }

@@ -98,7 +98,7 @@ func (p *picture) panel(e *records.Entry) {
 		p.wrapped(map[tone]string{toneBad: "bad"}[a.Tone], 13, a.String())
 	}
 	p.lastLines(e)
-	if v := verdictOf(e); slices.ContainsFunc(v.Arms, func(arm records.ArmResult) bool { return arm.TokensPerSecond != nil }) {
+	if v := verdictOf(e); slices.ContainsFunc(v.Arms, func(arm records.ArmResult) bool { return arm.Speed() != nil }) {
 		p.bars(e)
 	}
 	p.y += 4
@@ -139,7 +139,7 @@ func subtitle(e *records.Entry) string {
 		}
 	}
 	if w := c.TimedWorkload(); w != nil {
-		parts = append(parts, fmt.Sprintf("%s × %d tokens", plural(len(w.Prompts), "prompt"), w.MaxTokens))
+		parts = append(parts, describeRepeat(c.Task, w))
 	}
 	parts = append(parts, commitTip(e, ""), e.ID)
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
@@ -180,7 +180,7 @@ func (p *picture) bars(e *records.Entry) {
 		speedEnd -= limitColumn
 		p.text("muted end", limitEnd, p.y, 12, "of limit")
 	}
-	p.text("muted end", speedEnd, p.y, 12, "tok/s")
+	p.text("muted end", speedEnd, p.y, 12, unitOf(e))
 	hasRatios := slices.ContainsFunc(verdictOf(e).Comparisons, func(c records.Comparison) bool { return c.Ratio != nil })
 	if hasRatios {
 		p.text("muted end", ratioEnd, p.y, 12, "ratio")
@@ -200,13 +200,13 @@ func (p *picture) bars(e *records.Entry) {
 			colour = "void"
 		}
 		p.text("", svgMargin, middle+5, 14, p.labels[arm.Name])
-		if arm.TokensPerSecond != nil && top > 0 {
-			p.printf(`<rect class="bar %s" x="%.1f" y="%g" width="%.1f" height="24" rx="3"/>`, colour, p.barStart, middle-12, x(*arm.TokensPerSecond)-p.barStart)
+		if arm.Speed() != nil && top > 0 {
+			p.printf(`<rect class="bar %s" x="%.1f" y="%g" width="%.1f" height="24" rx="3"/>`, colour, p.barStart, middle-12, x(*arm.Speed())-p.barStart)
 		}
 		for i, leg := range arm.Legs {
-			p.printf(`<circle class="leg %s" cx="%.1f" cy="%.1f" r="2.6"/>`, colour, x(leg.TokensPerSecond), middle+18*spread(i, len(arm.Legs)))
+			p.printf(`<circle class="leg %s" cx="%.1f" cy="%.1f" r="2.6"/>`, colour, x(leg.Speed()), middle+18*spread(i, len(arm.Legs)))
 		}
-		p.text(figure+" end", speedEnd, middle+5, 15, rate(arm.TokensPerSecond))
+		p.text(figure+" end", speedEnd, middle+5, 15, rate(arm.Speed()))
 		if hasLimit(e) {
 			p.text(aside+" end", limitEnd, middle+5, 14, ofLimit(arm))
 		}

@@ -115,8 +115,9 @@ func (s *sweep) subjects() []string {
 func (s *sweep) table() (*Table, []*records.Entry) {
 	arms, subjects := armNames(s.entries), s.subjects()
 	t := &Table{Header: slices.Concat([]string{"campaign"}, s.keys, []string{"verdict"})}
+	speed := unitColumnOf(s.entries)
 	for _, arm := range arms {
-		t.Header = append(t.Header, arm+" tok/s")
+		t.Header = append(t.Header, arm+" "+speed.heading)
 	}
 	t.Header = append(t.Header, "ratio", "95% interval", "speed", "replay", "tokens")
 	for column := range len(arms) + 1 {
@@ -133,7 +134,7 @@ func (s *sweep) table() (*Table, []*records.Entry) {
 		}
 		speeds := slices.Repeat([]string{unknown}, len(arms))
 		for _, arm := range verdictOf(e).Arms {
-			speeds[slices.Index(arms, arm.Name)] = qualified(rate(arm.TokensPerSecond), arm.Timing)
+			speeds[slices.Index(arms, arm.Name)] = qualified(speed.cell(e, rate(arm.Speed())), arm.Timing)
 		}
 		pair, answers := cmp.Or(e.Headline(), &records.Comparison{}), e.Answers()
 		ratio := formatted("%.3f", pair.Ratio)

@@ -11,7 +11,7 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-const curveCaption = "Paired ratios of tok/s, with 95% intervals. Above 1 the first arm named is the faster. A grey point must not be used."
+const curveCaption = "Paired ratios of speed, with 95% intervals. Above 1 the first arm named is the faster. A grey point must not be used."
 
 // A plotted is one point of a curve, with its interval cut to what a chart has room for.
 type plotted struct {

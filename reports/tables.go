@@ -13,6 +13,9 @@ import (
 // figures returns the tables of one campaign.
 func figures(e *records.Entry) []*Table {
 	tables := []*Table{armTable(e), comparisonTable(e), earlierTable(e)}
+	if e.Campaign.Task == records.Decide {
+		tables = append(tables, bucketTable(e), requestTable(e))
+	}
 	if e.Campaign.Mode == records.Compare {
 		tables = []*Table{batteryTable(e), tokenTable(e), bucketTable(e), passedTable(e)}
 	}
@@ -31,10 +34,10 @@ func figures(e *records.Entry) []*Table {
 }
 
 func armTable(e *records.Entry) *Table {
-	t := &Table{Header: []string{"arm", "tok/s", "slowest leg", "fastest leg", "of limit", "replays a leg", "timing"}, Right: []int{1, 2, 3, 4, 5}}
+	t := &Table{Header: []string{"arm", unitOf(e), "slowest leg", "fastest leg", "of limit", "replays a leg", "timing"}, Right: []int{1, 2, 3, 4, 5}}
 	for _, arm := range verdictOf(e).Arms {
 		slowest, fastest := extremes(arm)
-		t.Add(arm.Name, rate(arm.TokensPerSecond), rate(slowest), rate(fastest), ofLimit(arm), replays(arm), arm.Timing)
+		t.Add(arm.Name, rate(arm.Speed()), rate(slowest), rate(fastest), ofLimit(arm), replays(arm), arm.Timing)
 	}
 	t.dropBlank("of limit", "timing")
 	return t
@@ -45,8 +48,8 @@ func extremes(arm records.ArmResult) (slowest, fastest *float64) {
 	if len(arm.Legs) == 0 {
 		return nil, nil
 	}
-	bySpeed := func(a, b records.LegSpeed) int { return cmp.Compare(a.TokensPerSecond, b.TokensPerSecond) }
-	return new(slices.MinFunc(arm.Legs, bySpeed).TokensPerSecond), new(slices.MaxFunc(arm.Legs, bySpeed).TokensPerSecond)
+	bySpeed := func(a, b records.LegSpeed) int { return cmp.Compare(a.Speed(), b.Speed()) }
+	return new(slices.MinFunc(arm.Legs, bySpeed).Speed()), new(slices.MaxFunc(arm.Legs, bySpeed).Speed())
 }
 
 // details lists each arm's further figures. One that all arms share is given once.
@@ -81,7 +84,7 @@ func earlierTable(e *records.Entry) *Table {
 }
 
 func comparisonTable(e *records.Entry) *Table {
-	t := &Table{Header: []string{"comparison", "ratio", "95% interval", "speed", "tokens"}, Right: []int{1, 2}, stacks: true}
+	t := &Table{Header: []string{"comparison", "ratio", "95% interval", "speed", saidIn(e)}, Right: []int{1, 2}, stacks: true}
 	for _, c := range verdictOf(e).Comparisons {
 		t.Add(pairName(c), formatted("%.3f", c.Ratio), interval(c), speedVerdict(e, c), tokenVerdict(c))
 	}
@@ -116,7 +119,7 @@ func batteryTable(e *records.Entry) *Table {
 }
 
 func tokenTable(e *records.Entry) *Table {
-	t := &Table{Header: []string{"arm", "against", "tokens"}}
+	t := &Table{Header: []string{"arm", "against", saidIn(e)}}
 	for _, c := range verdictOf(e).Comparisons {
 		t.Add(c.Arm, c.Baseline, tokenVerdict(c))
 	}
@@ -125,6 +128,9 @@ func tokenTable(e *records.Entry) *Table {
 
 func bucketTable(e *records.Entry) *Table {
 	t := &Table{Header: []string{"arm", "against", "prompts up to", "steps", "mean KL", "max KL", "same top choice"}, Right: []int{2, 3, 4, 5, 6}}
+	if e.Campaign.Task == records.Decide {
+		t.Header[2], t.Header[3] = "requests up to", "questions"
+	}
 	for _, c := range verdictOf(e).Comparisons {
 		for _, b := range c.Buckets {
 			if b.Agreement != nil {

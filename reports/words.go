@@ -84,7 +84,7 @@ func setting(e *records.Entry) []fact {
 		}
 	}
 	if w := c.TimedWorkload(); w != nil {
-		facts = append(facts, fact{"work", describeWork(w) + " in each leg; " + describeTriples(e)})
+		facts = append(facts, fact{"work", describeWork(c.Task, w) + " in each leg; " + describeTriples(e)})
 	}
 	facts = append(facts, fact{"prompts", describeSource(c.PromptsFrom)})
 	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
@@ -116,8 +116,8 @@ func describeTriples(e *records.Entry) string {
 	return text
 }
 
-func describeWork(w *records.Workload) string {
-	text := fmt.Sprintf("%s × %d tokens × %s (%d for warm-up)", plural(len(w.Prompts), "prompt"), w.MaxTokens, plural(w.Repeat, "repeat"), w.Warmup)
+func describeWork(task records.Task, w *records.Workload) string {
+	text := fmt.Sprintf("%s × %s (%d for warm-up)", describeRepeat(task, w), plural(w.Repeat, "repeat"), w.Warmup)
 	if w.Concurrency > 1 {
 		text += fmt.Sprintf(" with %d requests at once", w.Concurrency)
 	}

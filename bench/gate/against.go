@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/capbench/capbench/bench/verdict"
 	"github.com/capbench/capbench/records"
 )
 
@@ -44,6 +45,8 @@ func checkOutput(e, earlier *records.Entry) (checks []records.Check) {
 		switch {
 		case !found:
 			checks = append(checks, records.Check{Gate: records.GateAgainst, Arm: arm.Name, Outcome: records.Unchecked, Detail: "the earlier campaign has no arm " + arm.Name})
+		case e.Campaign.Task != records.Generate:
+			checks = append(checks, verdict.SameCalls(e, earlier, arm))
 		case e.Legs != nil && earlier.Legs != nil || resultOf(earlier, arm.Name).Text != "": // else only speeds were given
 			checks = append(checks, sameTokens(e, earlier, arm))
 		}
@@ -64,8 +67,8 @@ func resultOf(e *records.Entry, arm string) records.ArmResult {
 
 func logSpeeds(arm records.ArmResult) (logs []float64) {
 	for _, leg := range arm.Legs {
-		if leg.TokensPerSecond > 0 {
-			logs = append(logs, math.Log(leg.TokensPerSecond))
+		if leg.Speed() > 0 {
+			logs = append(logs, math.Log(leg.Speed()))
 		}
 	}
 	return logs

@@ -25,6 +25,9 @@ func Comparable(c *records.Campaign, earlier *records.Entry) error {
 	if then.SelfCheck {
 		return errors.New("it is a self-check")
 	}
+	if c.Task != then.Task {
+		return fmt.Errorf("its task is %s, not %s", then.Task, c.Task)
+	}
 	if c.Params.String() != then.Params.String() {
 		return fmt.Errorf("its params are %q, not %q", then.Params, c.Params)
 	}
@@ -102,6 +105,8 @@ func sameWork(now, then *records.Workload) error {
 		return errors.New("a comparison of tokens has no speed")
 	case now.MaxTokens != then.MaxTokens:
 		return fmt.Errorf("its workload has max_tokens %d, not %d", then.MaxTokens, now.MaxTokens)
+	case now.Calls != then.Calls:
+		return fmt.Errorf("its workload has %d calls, not %d", then.Calls, now.Calls)
 	case now.Repeat != then.Repeat || now.Warmup != then.Warmup:
 		return fmt.Errorf("its workload has repeat %d and warmup %d, not %d and %d", then.Repeat, then.Warmup, now.Repeat, now.Warmup)
 	case max(now.Concurrency, 1) != max(then.Concurrency, 1):
@@ -115,6 +120,9 @@ func sameWork(now, then *records.Workload) error {
 func samePrompt(a, b records.Prompt) bool {
 	if len(a.IDs) > 0 && len(b.IDs) > 0 {
 		return slices.Equal(a.IDs, b.IDs)
+	}
+	if a.Text+b.Text == "" { // a decision, or a forward's inputs
+		return a.Request == b.Request && a.Length == b.Length && a.Variant == b.Variant && a.Seed == b.Seed
 	}
 	return a.Text == b.Text
 }

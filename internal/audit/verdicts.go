@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -63,7 +64,7 @@ func claimsOf(v records.Verdict) (claims []claim) {
 			add(*arm.Replays, "the replay count of %s", arm.Name)
 		}
 		for _, leg := range arm.Legs {
-			add(&leg.TokensPerSecond, "the tok/s of leg %d (%s, triple %d)", leg.Leg, arm.Name, leg.Triple)
+			add(new(leg.Speed()), "the %s of leg %d (%s, triple %d)", cmp.Or(v.Unit, "tok/s"), leg.Leg, arm.Name, leg.Triple)
 		}
 	}
 	for _, c := range v.Comparisons {

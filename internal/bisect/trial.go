@@ -108,7 +108,7 @@ func Read(e *records.Entry) (t Trial) {
 	for _, ours := range tried.Legs {
 		for _, theirs := range good.Legs {
 			if ours.Triple == theirs.Triple {
-				t.LogRatios = append(t.LogRatios, math.Log(ours.TokensPerSecond/theirs.TokensPerSecond))
+				t.LogRatios = append(t.LogRatios, math.Log(ours.Speed()/theirs.Speed()))
 			}
 		}
 	}

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"unicode/utf8"
 
+	"github.com/capbench/capbench/internal/systemone"
 	"github.com/capbench/capbench/records"
 )
 
@@ -59,7 +61,24 @@ func nextPrompt(rows *json.Decoder) (records.Prompt, error) {
 	if err := json.Unmarshal(text, &row); err != nil {
 		return records.Prompt{}, fmt.Errorf("%w: correct it", err)
 	}
+	if fields, _ := row.(map[string]any); isRequest(fields) {
+		return requestOf(text)
+	}
 	return promptOf(row)
+}
+
+// isRequest tells a System One body from a data set's row, which may have a state or questions beside its prompt.
+func isRequest(fields map[string]any) bool {
+	has := func(key string) bool { _, found := fields[key]; return found }
+	return has("state") && has("questions") || (has("state") || has("questions")) && !slices.ContainsFunc(slices.Concat(idKeys, promptKeys), has)
+}
+
+// requestOf keeps the body as it was written, since its order and the spelling of its numbers are part of the prompt.
+func requestOf(text []byte) (records.Prompt, error) {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, text) // it has been decoded once
+	_, err := systemone.Parse(text)
+	return records.Prompt{Request: compact.String()}, err
 }
 
 // bareChat is how a file starts if each of its rows is a list of messages.

@@ -166,5 +166,5 @@ func textOf(turn map[string]any) (string, error) {
 }
 
 func isBlank(prompt records.Prompt) bool {
-	return strings.TrimSpace(prompt.Text) == "" && len(prompt.IDs) == 0 && len(prompt.Messages) == 0
+	return strings.TrimSpace(prompt.Text) == "" && len(prompt.IDs) == 0 && len(prompt.Messages) == 0 && prompt.Request == ""
 }

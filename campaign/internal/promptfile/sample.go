@@ -39,7 +39,7 @@ func (s *sampler) fitsWhole() bool { return s.total <= s.wholeCount && s.wholeBy
 
 func (s *sampler) offer(prompt records.Prompt) {
 	next := ranked{splitmix.At(s.seed, uint64(s.total)), s.total, prompt}
-	size := len(prompt.Text) + 4*len(prompt.IDs)
+	size := len(prompt.Text) + len(prompt.Request) + 4*len(prompt.IDs)
 	for _, message := range prompt.Messages {
 		size += len(message.Role) + len(message.Content)
 	}
