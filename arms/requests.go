@@ -37,10 +37,13 @@ func (s Server) ask(ctx context.Context, url string, pids func() []int, request 
 	v.gauges = s.newGauges(v.Client, pids, request.Memory)
 	v.gauges.read(ctx, 0)
 	v.began = time.Now()
-	if slices.ContainsFunc(request.Prompts, func(p protocol.Prompt) bool { return p.Force != nil }) {
+	switch {
+	case request.Task == records.Decide:
+		outcome.Generations, err = v.decide(ctx, max(s.Concurrency, 1))
+	case slices.ContainsFunc(request.Prompts, func(p protocol.Prompt) bool { return p.Force != nil }):
 		outcome.Generations, err = v.forced(ctx)
 		v.gauges.read(ctx, len(outcome.Generations))
-	} else {
+	default:
 		outcome.Generations, err = v.free(ctx, max(s.Concurrency, 1))
 	}
 	for i := range outcome.Generations {

@@ -47,7 +47,7 @@ func (s Server) markRefusal(ctx context.Context, client *completions.Client, err
 	status, answered := errors.AsType[*completions.StatusError](err)
 	_, unanswered := errors.AsType[*url.Error](err)
 	shed := s.Concurrency > 1 && (unanswered || answered && status.Status == http.StatusServiceUnavailable)
-	if isBadRequest(err) || shed && client.Health(ctx, s.Health) == nil {
+	if isBadRequest(err) || completions.IsOverBatch(err) || shed && client.Health(ctx, s.Health) == nil {
 		return refusal{err}
 	}
 	return err

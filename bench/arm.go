@@ -8,9 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
-	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/internal/decide"
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
@@ -87,15 +88,18 @@ func (p *Plan) check(workload *records.Workload) error {
 			}
 			continue
 		}
-		if request.Task == records.Decide {
-			return problem.Refused("the built-in engine cannot decide yet: give the arms a command or a server")
-		}
-		engine := capture.Engine{Device: arm.device, Model: arm.model, RoundHead: arm.Head == "bf16"}
-		if err := engine.Check(request); err != nil {
+		if err := arm.checkBuiltIn(request); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *plannedArm) checkBuiltIn(request protocol.Request) error {
+	if request.Task == records.Decide {
+		return decide.Engine{Device: a.device, Model: a.model}.CheckLeg(request)
+	}
+	return capture.Engine{Device: a.device, Model: a.model, RoundHead: a.Head == "bf16"}.Check(request)
 }
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9]+`)

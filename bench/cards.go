@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/internal/decide"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )
@@ -54,6 +55,9 @@ func (p *Plan) openDevice(ctx context.Context, arm *plannedArm) error {
 func (p *Plan) placeBuiltIn(ctx context.Context, arm *plannedArm) (err error) {
 	if names, _ := devices.ParseNames(arm.Device); len(names) > 1 {
 		return problem.BadInput("arm %q is built in, and runs on one device, not on %s: name one, such as %s", arm.Name, names, names[0])
+	}
+	if err := decide.CheckDeviceName(arm.Device); arm.task == records.Decide && err != nil {
+		return err
 	}
 	if arm.device, err = p.open(arm.Device); err != nil {
 		return err

@@ -56,7 +56,10 @@ func (r *run) openOutputStore() (err error) {
 		s.holders = append(s.holders, map[int64][]string{})
 	}
 	s.dir, err = os.MkdirTemp(r.scratch, "kept")
-	return err
+	if err != nil || r.reference == nil {
+		return err
+	}
+	return s.addSaved(r.reference.Answers[0])
 }
 
 func (s *outputStore) path(digest string) string { return filepath.Join(s.dir, digest) }

@@ -81,9 +81,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	simulated := slices.ContainsFunc(p.arms, func(arm *plannedArm) bool { return arm.device != nil && arm.device.Info().Simulated })
 	for _, arm := range p.arms {
 		if arm.isBuiltIn() && arm.Model == "" {
-			if arm.Model = models.DefaultPreset; simulated {
-				arm.Model = "seeded:tiny"
-			}
+			arm.Model = defaultModel(spec.Task, simulated)
 		}
 	}
 	if err := p.eachArm(ctx, p.openModel); err != nil {

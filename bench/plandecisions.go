@@ -17,17 +17,19 @@ const sizingWorkload = "sizing"
 const shortest = 1
 
 // planDecisions fills the buckets, unless the user has requests of their own.
-func (p *Plan) planDecisions(madeUp, simulated bool) error {
+func (p *Plan) planDecisions(madeUp, simulated bool) (err error) {
 	c, s := &p.Campaign, p.spec
 	p.ruler, p.battery.Simulated = decisions.NewRuler([2]int{}), simulated
-	longest := *s.LongestPrompt
-	if simulated {
-		longest = *cmp.Or(p.given.LongestPrompt, new(shortest))
-	}
+	longest := p.longestRequest(simulated)
 	own := records.Workload{Name: "requests", Purpose: "the campaign's own requests", Prompts: slices.Clone(s.Prompts), Repeat: 2, Warmup: 1, Processes: 1}
 	if madeUp {
 		// Each bucket has one near its start and one near its end, with room for a tokenizer that the ruler does not fit exactly.
 		own.Prompts = s.requestsOf(longest, shortest, 1000, 1500, 4000, 5000, 10000, 11000, 16000)
+	}
+	if p.reference != nil {
+		if own.Prompts, err = p.heldRequests(own.Prompts, madeUp); err != nil {
+			return err
+		}
 	}
 	if c.Mode == records.Run {
 		own.Timed, own.Repeat, own.Warmup, own.Processes = true, *s.Repeat, *s.Warmup, 0
@@ -48,10 +50,23 @@ func (p *Plan) planDecisions(madeUp, simulated bool) error {
 		p.addBudgeted(loadWorkload(longest, s.seed()))
 	}
 	if end := slices.Max(verdict.Buckets()); longest < end && (madeUp || c.Battery != nil) {
-		c.Skipped = append(c.Skipped, records.Skip{Check: fmt.Sprintf("requests of over %d tokens, up to %d", longest, end), Why: "longest_prompt leaves them out"})
+		c.Skipped = append(c.Skipped, records.Skip{Check: fmt.Sprintf("requests of over %d tokens, up to %d", longest, end), Why: "raise longest_prompt (--longest-prompt) to try them"})
 	}
 	p.planSizing()
 	return p.check(&c.Workloads[0])
+}
+
+// longestRequest spares the built-in engine where it would take minutes, unless the user says otherwise.
+func (p *Plan) longestRequest(simulated bool) int {
+	onCPU := func(arm *plannedArm) bool { return arm.isBuiltIn() && arm.device.Info().Name.Kind == "cpu" }
+	switch {
+	case p.given.LongestPrompt != nil:
+	case simulated:
+		return shortest
+	case slices.ContainsFunc(p.arms, onCPU):
+		return verdict.Buckets()[1] // the first that has several pieces
+	}
+	return *p.spec.LongestPrompt
 }
 
 // requestsOf makes up a request of each length that is not over the longest.

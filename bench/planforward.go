@@ -17,6 +17,9 @@ const (
 func (p *Plan) planForward() error {
 	c, s := &p.Campaign, p.spec
 	prompts := []records.Prompt{{Seed: int64(s.seed())}}
+	if p.reference != nil {
+		prompts[0].Seed = p.reference.Answers[0].Prompt.Seed
+	}
 	calls := *cmp.Or(s.Calls, new(defaultCalls))
 	c.Workloads = []records.Workload{{
 		Name: "inputs", Purpose: "new inputs in every call from the first, with each output read after the last",

@@ -36,6 +36,12 @@ func (p *Plan) openReference(mode records.Mode, spec Spec) (Spec, error) {
 		return spec, err
 	}
 	p.reference = &heldTo{file, spec}
+	if file.Task != spec.Task {
+		return spec, p.refuseReference(fmt.Errorf("its task is %s, not %s", file.Task, spec.Task))
+	}
+	if spec.Task != records.Generate {
+		return spec, nil
+	}
 	spec.MaxTokens = cmp.Or(spec.MaxTokens, &file.MaxTokens)
 	if spec.Prompts != nil {
 		return spec, nil
@@ -55,18 +61,23 @@ func (p *Plan) openReference(mode records.Mode, spec Spec) (Spec, error) {
 // planReference adds the workload that is saved as a reference, or held to one.
 func (p *Plan) planReference() error {
 	switch {
-	case p.spec.Save != "":
+	case p.spec.Save != "" && p.spec.Task == records.Generate:
 		return p.planSave()
 	case p.reference == nil:
 		return nil
-	}
-	if err := p.admitPrompts(); err != nil {
-		return p.refuseReference(err)
 	}
 	asked := p.reference.asked
 	held := &records.Reference{
 		File: p.reference.Path, Digest: p.reference.Digest, Pieces: p.reference.Pieces,
 		Match: records.Match(strings.ToLower(strings.TrimSpace(string(cmp.Or(asked.Match, records.MatchNearTie))))),
+	}
+	p.Campaign.Reference = held
+	if p.spec.Task != records.Generate {
+		held.Sayings = p.savedCalls()
+		return nil
+	}
+	if err := p.admitPrompts(); err != nil {
+		return p.refuseReference(err)
 	}
 	var prompts []records.Prompt
 	for _, answer := range p.reference.Answers {
@@ -80,7 +91,6 @@ func (p *Plan) planReference() error {
 			p.Campaign.Skipped = append(p.Campaign.Skipped, records.Skip{Check: skipped, Why: problem.Cause(err)})
 		}
 	}
-	p.Campaign.Reference = held
 	p.addReferenceWorkload("the prompts of "+held.File, prompts)
 	return nil
 }
@@ -145,7 +155,8 @@ func (p *Plan) admitArms() error {
 			c.Arms[i].Warnings = append(arm.Warnings, fmt.Sprintf("nothing shows that the model %q is the reference's %q, so a difference may be the model's",
 				c.ModelOf(arm).Name, p.reference.Model.Name))
 		}
-		if engineOf(arm) != p.reference.Engine || deviceKind(c.DeviceOf(arm)) != deviceKind(p.reference.Device) {
+		foreign := engineOf(arm) != p.reference.Engine || deviceKind(c.DeviceOf(arm)) != deviceKind(p.reference.Device)
+		if foreign && c.Task == records.Generate {
 			c.Reference.Foreign = append(c.Reference.Foreign, arm.Name)
 			c.Reference.ForeignMeanKL = *cmp.Or(p.reference.asked.MeanKL, new(foreignMeanKL))
 			c.Reference.ForeignMaxKL = *cmp.Or(p.reference.asked.MaxKL, new(foreignMaxKL))

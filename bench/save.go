@@ -81,12 +81,12 @@ func (r *run) save() error {
 		return nil
 	}
 	c := &r.Campaign
+	if c.Task != records.Generate {
+		return r.saveCalls()
+	}
 	workload := &c.Workloads[slices.IndexFunc(c.Workloads, func(w records.Workload) bool { return w.Name == records.ReferenceWorkload })]
 	arm, leg := r.mostTelling(workload)
-	file := reference.File{Origin: reference.Origin{
-		Version: c.Version, Git: cmp.Or(arm.Git, c.Git), Model: c.ModelOf(arm), Device: c.DeviceOf(arm),
-		Engine: engineOf(arm), Arm: arm.Name, MaxTokens: c.Workloads[0].MaxTokens,
-	}}
+	file := reference.File{Origin: r.originOf(arm)}
 	tokens := 0
 	for i := range leg.Generations {
 		g := &leg.Generations[i]
@@ -101,6 +101,14 @@ func (r *run) save() error {
 	}
 	r.env.Progress.Note(fmt.Sprintf("Saved what %s said in %s: %d tokens for %d prompts, %s.", arm.Name, r.spec.Save, tokens, len(file.Answers), evidenceOf(leg)))
 	return nil
+}
+
+func (r *run) originOf(arm records.Arm) reference.Origin {
+	c := &r.Campaign
+	return reference.Origin{
+		Task: c.Task, Version: c.Version, Git: cmp.Or(arm.Git, c.Git), Model: c.ModelOf(arm), Device: c.DeviceOf(arm),
+		Engine: engineOf(arm), Arm: arm.Name, MaxTokens: c.Workloads[0].MaxTokens,
+	}
 }
 
 // The kinds of evidence that a leg may give, the weakest first.

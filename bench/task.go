@@ -9,9 +9,11 @@ import (
 
 	"github.com/capbench/capbench/arms/presets"
 	"github.com/capbench/capbench/arms/protocol"
+	"github.com/capbench/capbench/internal/decide"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/spelling"
 	"github.com/capbench/capbench/internal/systemone"
+	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
 )
 
@@ -51,6 +53,17 @@ func (s Spec) task() (records.Task, error) {
 
 func isSystemOne(api records.API) bool {
 	return spelling.SameWord(string(api), string(records.SystemOneAPI))
+}
+
+// defaultModel is for built-in arms. A simulator gets one that it can finish.
+func defaultModel(task records.Task, simulated bool) string {
+	switch {
+	case task == records.Decide:
+		return decide.DefaultModel
+	case simulated:
+		return "seeded:tiny"
+	}
+	return models.DefaultPreset
 }
 
 // fitTask refuses an engine that cannot do the arm's task, and gives the arm that task's defaults.

@@ -14,7 +14,7 @@ const (
 type Reference struct {
 	File   string `json:"file"`
 	Digest string `json:"sha256"`
-	// Sayings has one for each prompt of [ReferenceWorkload].
+	// Sayings has one for each prompt of [ReferenceWorkload] or, in a task that makes no tokens, of the first workload.
 	Sayings []Saying         `json:"sayings"`
 	Pieces  map[int32]string `json:"pieces,omitempty"` // the text of their tokens, if a tokenizer gave it
 
@@ -43,8 +43,6 @@ func (p Prompt) SameQuestion(other Prompt) bool {
 	switch {
 	case p.Model != other.Model:
 		return false
-	case p.Request != "" || other.Request != "":
-		return p.Request == other.Request
 	case len(p.IDs) > 0 && len(other.IDs) > 0:
 		return slices.Equal(p.IDs, other.IDs)
 	case p.Messages != nil || other.Messages != nil:

@@ -23,13 +23,28 @@ func (p Preset) CampaignFile(model string) string {
 	line("# "+p.Summary+".", "")
 	line("# capbench run --dry-run shows each leg's command and variables.", "")
 	line("preset: "+p.Name, "")
+	if p.Task != records.Generate {
+		line("task: "+p.Task.String(), "")
+	}
 	line("program: "+p.Program[0], "its path, if it is not on PATH")
-	line("model: "+strconv.Quote(model), "passed on unread")
+	meaning := "passed on unread"
+	if p.Task == records.Forward {
+		meaning = "a function that returns (model, example_inputs)"
+	}
+	line("model: "+strconv.Quote(model), meaning)
 	line("# args: []", "added to every arm's command")
 	line("# device: "+p.Device, "the device to lock, so that campaigns take turns")
 	line("", "")
-	line(`prompts: ["The capital of France is"]`, "")
-	line("max_tokens: 64", "")
+	switch p.Task {
+	case records.Forward:
+		line("calls: 64", "in each repeat, with inputs that change")
+		line("# rtol: 1e-3", "and atol, in place of each type's own tolerances")
+	case records.Decide:
+		line("# prompts_file: requests.jsonl", "without it, requests are made up to fill each bucket of length")
+	default:
+		line(`prompts: ["The capital of France is"]`, "")
+		line("max_tokens: 64", "")
+	}
 	line("repeat: 5", "in each leg, which is a fresh process")
 	line(fmt.Sprint("warmup: ", max(p.Warmup, 1)), "repeats that are left out of the speed")
 	line("triples: 6", "legs of each arm")
@@ -45,18 +60,21 @@ func (p Preset) CampaignFile(model string) string {
 	line("arms:", "")
 	for _, arm := range p.Arms {
 		line("  - name: "+arm.Name, arm.Summary)
-		line("    # "+arm.switches(), "")
+		line("    # "+arm.switches(p.Task), "")
 	}
 	return file.String()
 }
 
-func (a Arm) switches() string {
+func (a Arm) switches(task records.Task) string {
 	words := slices.Clone(a.Args)
 	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
 		words = append(words, name+"="+a.Env[name])
 	}
 	if a.Unset != nil {
 		words = append(words, "without "+strings.Join(a.Unset, " and "))
+	}
+	if task != records.Generate {
+		a.Match = records.MatchClose
 	}
 	text := cmp.Or(strings.Join(words, " "), "no switch") + "; match: " + string(cmp.Or(a.Match, records.MatchIdentical))
 	if a.Replays != "" {

@@ -13,6 +13,11 @@ func llamaCpp() Preset {
 		Server:   &records.Server{API: records.LlamaAPI},
 		Device:   "cuda",
 		Arms:     ggmlArms(),
+		deciding: func(p *Preset) {
+			// A decision must fit in one batch. Slots that share their context each have all of it.
+			p.Args = append(p.Args, "--ctx-size", "16384", "--batch-size", "16384", "--ubatch-size", "16384", "--kv-unified")
+			p.Example = "clef-flash.gguf"
+		},
 	}
 }
 
@@ -27,6 +32,9 @@ func ggmlArms() []Arm {
 	}
 }
 
+// servesClef is for a server that knows a Clef by its files, and needs no switch for it.
+func servesClef(p *Preset) { p.Example = "Cloudflare/clef-flash" }
+
 func vllm() Preset {
 	return Preset{
 		Name: "vllm", Summary: "vLLM's server, with and without CUDA graphs", Example: "Qwen/Qwen3-0.6B",
@@ -37,6 +45,7 @@ func vllm() Preset {
 		Patterns:    &records.Patterns{Fatal: `EngineDeadError|CUDA error: `},
 		Server:      &records.Server{API: records.OpenAIAPI},
 		Device:      "cuda",
+		deciding:    servesClef,
 		Arms: []Arm{
 			// --enforce-eager would turn off compilation too, and credit its gain to the graphs.
 			{Name: "default", Summary: "compiled, with CUDA graphs off", Args: []string{"-cc.cudagraph_mode=NONE"}, Replays: records.ReplaysForbidden},
@@ -59,6 +68,7 @@ func sglang() Preset {
 		Patterns:    &records.Patterns{Fatal: `Scheduler hit an exception|CUDA error: `},
 		Server:      &records.Server{API: records.SGLangAPI, ReplayMetric: `sglang:cuda_graph_passes_total{mode="decode_cuda_graph"}`},
 		Device:      "cuda",
+		deciding:    servesClef,
 		Arms: []Arm{
 			{
 				Name: "default", Summary: "CUDA graphs off, for prefill too", Replays: records.ReplaysForbidden,

@@ -34,10 +34,7 @@ type request struct {
 }
 
 func requestOf(prompt records.Prompt) request {
-	if prompt.Length > 0 { // a reference has the body that it was made into as well
-		return request{length: prompt.Length, variant: prompt.Variant}
-	}
-	return request{body: prompt.Request}
+	return request{prompt.Request, prompt.Length, prompt.Variant}
 }
 
 func newDecisionRules(j *judge) *decisionRules {
@@ -227,12 +224,11 @@ func (r *decisionRules) checkAlone(i int) {
 
 func (r *decisionRules) checkSaved(i int) {
 	saved := r.campaign.Reference
-	at := slices.IndexFunc(r.campaign.Workloads, func(w records.Workload) bool { return w.Name == records.ReferenceWorkload })
-	if saved == nil || at < 0 {
+	if saved == nil || len(r.campaign.Workloads) == 0 {
 		return
 	}
 	var right []answer
-	prompts := r.campaign.Workloads[at].Prompts
+	prompts := r.campaign.Workloads[0].Prompts
 	for k, saying := range saved.Sayings[:min(len(saved.Sayings), len(prompts))] {
 		if saying.Calls != nil {
 			right = append(right, answer{sample: sample{Generation: &records.Generation{Calls: saying.Calls}}, request: requestOf(prompts[k])})

@@ -11,10 +11,12 @@ import (
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
+	"github.com/capbench/capbench/internal/decide"
 	"github.com/capbench/capbench/internal/engine/check/faults"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/tracing"
 	"github.com/capbench/capbench/models"
+	"github.com/capbench/capbench/records"
 )
 
 func (a *app) engineCommand() *cobra.Command {
@@ -36,6 +38,9 @@ func (a *app) engineCommand() *cobra.Command {
 			return err
 		}
 		defer engine.Model.Close()
+		if request.Task == records.Decide {
+			return a.serveDecisions(command.Context(), leg, decide.Engine{Device: engine.Device, Model: engine.Model, Loop: engine.Loop, Fault: *fault, Started: processStarted})
+		}
 		if *fault != "" {
 			engine.Wrap = func(session devices.Session) (devices.Session, error) {
 				return faults.Plant(faults.Fault(*fault), request.Leg, session)
@@ -56,6 +61,15 @@ func (a *app) engineCommand() *cobra.Command {
 		})
 	}
 	return command
+}
+
+func (a *app) serveDecisions(ctx context.Context, leg *protocol.Leg, engine decide.Engine) error {
+	info := engine.Device.Info()
+	a.note(fmt.Sprintf("%s loop, %s on %s (%s; %s)", engine.Loop, leg.Request.Model, info.Name, info.Model, info.Driver))
+	return engine.ServeLeg(ctx, leg.Request, func(r protocol.TaskResult) error {
+		a.note(fmt.Sprintf("repeat %d, request %d: %.6f s, %d replays", r.Repeat, r.Prompt, r.Seconds, *r.Replays))
+		return leg.ReportTask(r)
+	})
 }
 
 // openEngine opens the model before the device, so that a model is refused on any machine. Close it afterwards.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/capbench/capbench/arms/presets"
 	"github.com/capbench/capbench/internal/problem"
+	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
 
@@ -22,6 +23,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	model := command.Flags().String("model", "", "the `MODEL` to write into it (default: an example)")
+	decides := command.Flags().Bool("decide", false, "have a server answer /v1/systemone, in place of generating")
 	out := command.Flags().StringP("out", "o", "campaign.yaml", "the `FILE` to write, or - for stdout")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -32,6 +34,9 @@ func (a *app) initCommand() *cobra.Command {
 			return a.print(table.String())
 		}
 		preset, err := presets.Find(args[0])
+		if err == nil && *decides {
+			preset, err = preset.For(records.Decide)
+		}
 		if err != nil {
 			return err
 		}

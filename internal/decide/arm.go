@@ -32,24 +32,32 @@ func newArm(s session, captures bool) *arm {
 	return &arm{session: s, captures: captures, graphs: map[op.Program]devices.Graph{}}
 }
 
-// logits returns one for each option, in the order of the prompt.
-func (a *arm) logits(ctx context.Context, p prompt) ([]float32, error) {
-	if err := a.session.Begin(p.schema); err != nil {
-		return nil, err
+// read takes a prompt through the language model, piece by piece.
+func (a *arm) read(ctx context.Context, schema joint.Schema, prompt []int32) error {
+	if err := a.session.Begin(schema); err != nil {
+		return err
 	}
 	position := 0
-	for tokens := range slices.Chunk(p.tokens, forward.PieceRows) {
+	for tokens := range slices.Chunk(prompt, forward.PieceRows) {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		piece, err := a.session.Piece(position, tokens)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := a.run(piece); err != nil {
-			return nil, err
+			return err
 		}
 		position += len(tokens)
+	}
+	return nil
+}
+
+// logits returns one for each option, in the order of the prompt.
+func (a *arm) logits(ctx context.Context, p prompt) ([]float32, error) {
+	if err := a.read(ctx, p.schema, p.tokens); err != nil {
+		return nil, err
 	}
 	logits := make([]float32, p.schema.Options())
 	conclusion, err := a.session.Conclusion(len(logits))

@@ -51,6 +51,8 @@ type Result struct {
 	Replays        int     // as the graphs counted them
 	Captures       int
 	MemoryBytes    *int64 // in use on the device afterwards
+
+	left bool // its client did, so there is no answer
 }
 
 // Replays returns how many graphs the captured arm must replay for a prompt: one for each piece, and the conclusion.
@@ -133,7 +135,12 @@ func CheckRequest(request systemone.Request) error {
 }
 
 // Serve answers the requests in order in one session, and reports each as it ends. Graphs last as long as the session.
-func (e Engine) Serve(ctx context.Context, requests []systemone.Request, report func(index int, result Result) error) (err error) {
+func (e Engine) Serve(ctx context.Context, requests []systemone.Request, report func(index int, result Result) error) error {
+	return e.serve(ctx, requests, func(int) bool { return false }, report)
+}
+
+// serve gives up halfway each request whose client leaves.
+func (e Engine) serve(ctx context.Context, requests []systemone.Request, leaves func(index int) bool, report func(int, Result) error) (err error) {
 	if e.Started.IsZero() {
 		e.Started = time.Now()
 	}
@@ -151,7 +158,7 @@ func (e Engine) Serve(ctx context.Context, requests []systemone.Request, report 
 	a := newArm(driven, e.Loop == capture.Captured)
 	defer func() { err = errors.Join(err, a.close()) }()
 	for i, request := range requests {
-		result, err := e.answer(ctx, decider, a, request)
+		result, err := e.answer(ctx, decider, a, request, leaves(i))
 		if err != nil {
 			return err
 		}
@@ -180,11 +187,16 @@ func (e Engine) open(requests []systemone.Request) (*forward.Decider, error) {
 	return device.OpenDecider(e.Model, longest, host.(*forward.Device))
 }
 
-func (e Engine) answer(ctx context.Context, decider *forward.Decider, a *arm, request systemone.Request) (result Result, err error) {
+func (e Engine) answer(ctx context.Context, decider *forward.Decider, a *arm, request systemone.Request, leaves bool) (result Result, err error) {
 	before, replays, began := decider.Counts(), a.replays(), time.Now()
 	p, err := encode(e.Model, request)
 	if err != nil {
 		return result, err
+	}
+	if leaves && len(p.tokens) > forward.PieceRows {
+		half := max(len(p.tokens)/forward.PieceRows/2, 1) * forward.PieceRows
+		err = a.read(ctx, p.schema, p.tokens[:half])
+		return Result{left: true, Seconds: time.Since(began).Seconds()}, err
 	}
 	logits, err := a.logits(ctx, p)
 	if err != nil {

@@ -40,26 +40,30 @@ func Open(path string) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &Set{file: file}
-	set.tensors, err = parse(file)
+	set, err := Parse(file)
 	if err != nil {
-		return nil, errors.Join(err, set.Close())
+		return nil, errors.Join(err, file.Close())
 	}
+	set.file = file
 	return set, nil
 }
 
-func parse(data []byte) (tensors []tensor, err error) {
+// Parse reads the contents of such a file, which the set goes on using.
+func Parse(data []byte) (*Set, error) {
+	parse := parseSafetensors
 	// A safetensors file starts with a length, which has zeros that JSON cannot.
 	if bytes.HasPrefix(data, []byte("{")) && !slices.Contains(data[:min(len(data), 8)], 0) {
-		tensors, err = parseJSON(data)
-	} else {
-		tensors, err = parseSafetensors(data)
+		parse = parseJSON
 	}
-	if err == nil && !slices.ContainsFunc(tensors, func(t tensor) bool { return t.len() > 0 }) {
+	tensors, err := parse(data)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(tensors, func(t tensor) bool { return t.len() > 0 }) {
 		return nil, errors.New("it has no tensor with a value in it")
 	}
 	slices.SortFunc(tensors, func(a, b tensor) int { return cmp.Compare(a.name, b.name) })
-	return tensors, err
+	return &Set{tensors: tensors}, nil
 }
 
 func parseSafetensors(data []byte) (tensors []tensor, err error) {

@@ -27,6 +27,7 @@ const maxAnswerBytes = 8 << 20
 type Client struct {
 	api            api
 	url, key, name string
+	nameGuessed    bool   // it is only the first that the server lists
 	salt           string // of the requests that may hit the prefix cache
 	changes        Changes
 	chats          sync.Map // what the server's template made of each
@@ -99,7 +100,10 @@ func (e *StatusError) Error() string {
 	if e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden {
 		text += ": check the key that server.key_variable names, and server.headers"
 	}
-	if e.Status == http.StatusUnprocessableEntity {
+	if e.Status == http.StatusNotFound && e.Path == systemOnePath {
+		text += ": use a version of the server that has this route, and a model that it knows by that name"
+	}
+	if e.Status == http.StatusUnprocessableEntity && e.Path != systemOnePath {
 		text += ": list the fields that it does not take under server.omit"
 	}
 	return text
@@ -179,7 +183,7 @@ func (c *Client) ChooseModel(ctx context.Context, served, wanted string) {
 		return
 	}
 	if listed := c.models(ctx); len(listed) == 1 || len(listed) > 1 && wanted == "" {
-		c.name = listed[0]
+		c.name, c.nameGuessed = listed[0], wanted == ""
 	}
 }
 

@@ -40,6 +40,7 @@ type File struct {
 
 // An Origin is where a reference came from.
 type Origin struct {
+	Task    records.Task   `json:"task,omitempty"`
 	Version string         `json:"capbench"`
 	Git     *records.Git   `json:"git,omitempty"`
 	Model   records.Model  `json:"model"`
@@ -56,6 +57,8 @@ type Answer struct {
 	Own    bool           `json:"own,omitempty"`
 	Prompt records.Prompt `json:"prompt"`
 	records.Saying
+	// Tensors has the file of each of a forward's outputs.
+	Tensors [][]byte `json:"tensors,omitempty"`
 }
 
 const remedy = "save it again with capbench compare --save"
@@ -97,6 +100,9 @@ func formatOf(data []byte) (int, error) {
 func (f *File) check() error {
 	if !slices.ContainsFunc(f.Answers, func(a Answer) bool { return a.Own }) {
 		return errors.New("it has no answers")
+	}
+	if f.Task != records.Generate {
+		return f.checkCalls()
 	}
 	total := 0
 	for i, a := range f.Answers {
