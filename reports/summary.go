@@ -23,7 +23,7 @@ type Summary struct {
 	Name        string                `json:"name,omitempty"`
 	Params      records.Params        `json:"params,omitempty"` // its point in a sweep
 	PromptsFrom *records.PromptSource `json:"prompts_from,omitempty"`
-	Task        string                `json:"task"`
+	Task        records.Task          `json:"task,omitempty"`
 	Mode        records.Mode          `json:"mode"`
 	Started     time.Time             `json:"started"`
 	Model       records.Model         `json:"model"`
@@ -39,7 +39,7 @@ func Summarize(e *records.Entry) Summary {
 	s := Summary{
 		ID: e.ID, Answers: e.Answers(), Verdict: verdictOf(e), Current: e.Superseded == nil, Superseded: e.Superseded, Supersedes: e.Supersedes, Gate: e.Ruling,
 		Params: c.Params, PromptsFrom: c.PromptsFrom,
-		Name: c.Name, Task: c.Task.String(), Mode: c.Mode, Started: c.Started, Model: c.Model, Device: c.Device, Host: c.Host, Git: c.Git, Order: order(e),
+		Name: c.Name, Task: c.Task, Mode: c.Mode, Started: c.Started, Model: c.Model, Device: c.Device, Host: c.Host, Git: c.Git, Order: order(e),
 	}
 	if e.Superseded != nil && e.Superseded.By != "" {
 		s.SupersededBy = &e.Superseded.By
