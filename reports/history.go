@@ -25,7 +25,7 @@ type Ancestry func(commits []string) []string
 // not know goes where it was first measured.
 func NewHistory(record []*records.Entry, ancestry Ancestry) *History {
 	h := &History{record: record, series: seriesOf(record), seriesOf: map[string]*series{}}
-	ranks := ranksOf(record, ancestry)
+	ranks := ranksOf(h.series, ancestry)
 	for _, s := range h.series {
 		s.sortByCommit(ranks)
 		s.findSteps()
@@ -36,11 +36,13 @@ func NewHistory(record []*records.Entry, ancestry Ancestry) *History {
 	return h
 }
 
-func ranksOf(record []*records.Entry, ancestry Ancestry) map[string]int {
+func ranksOf(all []*series, ancestry Ancestry) map[string]int {
 	commits, ranks := map[string]bool{}, map[string]int{}
-	for _, e := range record {
-		if git := commitOf(e, ""); git != nil {
-			commits[git.Commit] = true
+	for _, s := range all {
+		for _, e := range s.Entries {
+			if git := commitOf(e, ""); git != nil {
+				commits[git.Commit] = true
+			}
 		}
 	}
 	if ancestry != nil && len(commits) > 0 {

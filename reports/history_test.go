@@ -113,6 +113,14 @@ func TestDifferentEnginesAndSettingsHaveTheirOwnLines(t *testing.T) {
 	testkit.WantText(t, historyText(t, record, nil), "0010abc and 0011abc")
 }
 
+func TestAnInterpretersCheckoutDoesNotHideTheCommits(t *testing.T) {
+	record := nightly(1, 11, upTo(20)...)
+	for _, e := range record {
+		e.Campaign.Arms[2].Git = &records.Git{Commit: commitName(999)}
+	}
+	testkit.WantText(t, historyText(t, record, nil), "0010abc and 0011abc")
+}
+
 func TestNoiseAloneSeldomShowsAStepInASeries(t *testing.T) {
 	const trials = 300
 	alarms := 0

@@ -122,6 +122,7 @@ func seriesOf(record []*records.Entry) (all []*series) {
 	namesakes := map[string][]*series{}
 	for _, s := range all {
 		slices.Reverse(s.Entries)
+		s.chooseCommits()
 		namesakes[s.Title] = append(namesakes[s.Title], s)
 	}
 	for _, alike := range namesakes {
@@ -179,6 +180,27 @@ func commitOf(e *records.Entry, name string) *records.Git {
 		}
 	}
 	return e.Campaign.Git
+}
+
+// chooseCommits goes by the working folder's commits where only those change. The arms' checkout then holds just a
+// wrapper or an interpreter, and says nothing of what was measured.
+func (s *series) chooseCommits() {
+	ofArms, ofFolder := map[string]bool{}, map[string]bool{}
+	for _, e := range s.Entries {
+		ofArms[cmp.Or(commitOf(e, ""), &records.Git{}).Commit] = true
+		ofFolder[cmp.Or(e.Campaign.Git, &records.Git{}).Commit] = true
+	}
+	if len(ofArms) > 1 || len(ofFolder) == 1 {
+		return
+	}
+	for i, e := range s.Entries {
+		bare := *e
+		bare.Campaign.Arms = slices.Clone(e.Campaign.Arms)
+		for k := range bare.Campaign.Arms {
+			bare.Campaign.Arms[k].Git = nil
+		}
+		s.Entries[i] = &bare
+	}
 }
 
 // sortByCommit takes campaigns that are in the order of time. Each commit's campaigns go where its first was, so
