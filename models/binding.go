@@ -143,7 +143,7 @@ func (b *binding) finish(w *Weights) error {
 	for _, name := range slices.Sorted(maps.Keys(b.unused)) {
 		switch what := fmt.Sprintf("%s: tensor %.100q", b.unused[name].path, name); {
 		case strings.HasSuffix(name, "rotary_emb.inv_freq"): // older checkpoints store what the config implies
-		case strings.HasSuffix(name, "bias"):
+		case strings.HasSuffix(name, "bias") && b.unused[strings.TrimSuffix(name, "bias")+"weight"].data == nil:
 			return problem.Refused("%s is a bias, which is not implemented for this architecture: choose another checkpoint", what)
 		default:
 			return problem.BadInput("%s has no place in the model that %s describes: %s", what, b.config, b.remedy)
