@@ -1,10 +1,6 @@
 package cpu
 
-import (
-	"math"
-
-	"github.com/capbench/capbench/internal/engine/op"
-)
+import "github.com/capbench/capbench/internal/engine/op"
 
 // attention is a [op.Attend] with its memory.
 type attention struct {
@@ -21,7 +17,11 @@ func (m *machine) attend(o op.Attend) []phase {
 		out: m.floats(o.Out), queryNorm: m.matrix(o.QueryNorm), keyNorm: m.matrix(o.KeyNorm), places: m.places(o.Rows),
 	}
 	if o.Batch > 1 && !o.Rows.Apart {
-		return []phase{{o.Batch, a.store}, {o.Heads * o.Batch, func(w *worker, task int) { a.attend(w, task%o.Batch, task/o.Batch) }}}
+		runs := ceilDiv(o.Batch, queryRun)
+		return []phase{{o.Batch, a.store}, {o.Heads * runs, func(w *worker, task int) {
+			first := task % runs * queryRun
+			a.attend(w, first, min(first+queryRun, o.Batch), task/runs)
+		}}}
 	}
 	// Neighbouring heads share their keys and values, so a core takes a run of them and reads those once.
 	run := ceilDiv(o.Heads, ceilDiv(m.threads, o.Batch))
@@ -29,7 +29,7 @@ func (m *machine) attend(o op.Attend) []phase {
 	return []phase{{o.Batch, a.store}, {o.Batch * runs, func(w *worker, task int) {
 		first := task % runs * run
 		for head := first; head < min(first+run, o.Heads); head++ {
-			a.attend(w, task/runs, head)
+			a.attend(w, task/runs, task/runs+1, head)
 		}
 	}}}
 }
@@ -70,41 +70,19 @@ func (a *attention) rotate(w *worker, out, x []float32, norm matrix, position in
 	}
 }
 
-func (a *attention) attend(w *worker, token, head int) {
-	kernels, slot, position := a.machine.kernels, a.places.slot(token), a.places.position(token)
-	out := row(a.out, token*a.Heads+head, a.HeadSize)
+// attend takes one head of the tokens from first up to end, which are of one request.
+func (a *attention) attend(w *worker, first, end, head int) {
+	slot := a.places.slot(first)
 	if slot == op.Padding {
-		clear(out)
+		clear(row(a.out, first*a.Heads+head, a.HeadSize))
 		return
 	}
+	queries := make([]query, 0, queryRun)
+	for token := first; token < end; token++ {
+		out, position := row(a.out, token*a.Heads+head, a.HeadSize), a.places.position(token)
+		a.rotate(w, out, a.vector(token, head), a.queryNorm, position)
+		queries = append(queries, query{out, position + 1})
+	}
 	cache := (slot*a.KVHeads + head/(a.Heads/a.KVHeads)) * a.Positions * a.HeadSize
-
-	query := out // until the scores are known
-	a.rotate(w, query, a.vector(token, head), a.queryNorm, position)
-	scores := w.scratch(position + 1)
-	kernels.Dots(scores, a.keys[cache:], query)
-	a.machine.weighByScores(out, a.values[cache:], scores)
-}
-
-// weighByScores sets out to the mean of the rows of values, by the softmax of their scores. It overwrites the scores.
-func (m *machine) weighByScores(out, values, scores []float32) {
-	highest, scale := scores[0], float32(1/math.Sqrt(float64(len(out))))
-	for _, score := range scores {
-		if score > highest {
-			highest = score
-		}
-	}
-	// A weight under e^−60 counts for nothing, and a subnormal product would take a hundred times as long.
-	const floor = -60
-	for i, score := range scores {
-		if scores[i] = (score - highest) * scale; scores[i] < floor {
-			scores[i] = floor
-		}
-	}
-	m.kernels.Exp(scores)
-	m.kernels.Weigh(out, values, scores)
-	share := 1 / sum(scores)
-	for i := range out {
-		out[i] *= share
-	}
+	a.machine.attendTogether(w.scratch(attendRoom(queries)), queries, a.keys[cache:], a.values[cache:])
 }

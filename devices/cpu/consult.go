@@ -6,36 +6,39 @@ import (
 	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-// consult gives a task one head of a run of queries. It first gathers that head's keys and values, which the kernels
-// need side by side, and does so again only for a query whose range differs from the last one's.
+// consult gives a task one head of a run of queries. Neighbours with the same range attend together.
 func (m *machine) consult(o op.Consult) []phase {
-	queries, out := m.floats(o.Queries), m.floats(o.Out)
-	allKeys, allValues := m.floats(o.Keys), m.floats(o.Values)
-	ranges, size := mapped.As[joint.Range](m.bytes(o.Ranges)), o.HeadSize
-	runs := min(ceilDiv(m.threads, o.Heads), o.Batch)
+	in, out := m.floats(o.Queries), m.floats(o.Out)
+	ranges, runs := mapped.As[joint.Range](m.bytes(o.Ranges)), ceilDiv(o.Batch, queryRun)
 	return []phase{{o.Heads * runs, func(w *worker, task int) {
-		var gathered joint.Range
-		var keys, values, scores []float32
-		head := task / runs
-		for t := task % runs; t < o.Batch; t += runs {
-			r, to := ranges[t], row(out, t*o.Heads+head, size)
-			count := int(r.End - r.Start)
-			if count == 0 {
-				clear(to)
+		head, first := task/runs, task%runs*queryRun
+		end := min(first+queryRun, o.Batch)
+		queries := make([]query, 0, queryRun)
+		for t := first; t < end; t++ {
+			r, vector := ranges[t], row(out, t*o.Heads+head, o.HeadSize)
+			if r.Start == r.End {
+				clear(vector)
 				continue
 			}
-			if r != gathered {
-				scratch := w.scratch(count * (2*size + 1))
-				keys, values, scores = row(scratch, 0, count*size), row(scratch, 1, count*size), scratch[2*count*size:]
-				for i := range count {
-					from := (int(r.Start)+i)*o.Stride + head*size
-					copy(row(keys, i, size), allKeys[from:])
-					copy(row(values, i, size), allValues[from:])
-				}
-				gathered = r
+			copy(vector, row(in, t*o.Heads+head, o.HeadSize))
+			queries = append(queries, query{vector, int(r.End - r.Start)})
+			if t+1 == end || ranges[t+1] != r {
+				m.consultRange(w, o, queries, int(r.Start)*o.Stride+head*o.HeadSize)
+				queries = queries[:0]
 			}
-			m.kernels.Dots(scores, keys, row(queries, t*o.Heads+head, size))
-			m.weighByScores(to, values, scores)
 		}
 	}}}
+}
+
+// consultRange first gathers one head's keys and values, from offset on, since the kernels need them side by side.
+func (m *machine) consultRange(w *worker, o op.Consult, queries []query, offset int) {
+	count, allKeys, allValues := queries[0].count, m.floats(o.Keys)[offset:], m.floats(o.Values)[offset:]
+	size := count * o.HeadSize
+	scratch := w.scratch(2*size + attendRoom(queries))
+	keys, values := row(scratch, 0, size), row(scratch, 1, size)
+	for i := range count {
+		copy(row(keys, i, o.HeadSize), allKeys[i*o.Stride:])
+		copy(row(values, i, o.HeadSize), allValues[i*o.Stride:])
+	}
+	m.attendTogether(scratch[2*size:], queries, keys, values)
 }

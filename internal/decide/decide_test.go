@@ -18,7 +18,7 @@ import (
 	"github.com/capbench/capbench/internal/testkit"
 )
 
-func newEngine(t *testing.T, model string) decide.Engine {
+func newEngine(t testing.TB, model string) decide.Engine {
 	device, err := cpu.Open(0)
 	testkit.Must(t, err)
 	return decide.Engine{Device: device, Model: testkit.Model(t, model), Loop: capture.Captured}
@@ -100,4 +100,8 @@ func TestRefusals(t *testing.T) {
 	testkit.WantError(t, check(plain), problem.ExitRefused, "joint schema head is not implemented on")
 	engine = newEngine(t, "seeded:tiny-hybrid")
 	testkit.WantError(t, check(plain), problem.ExitRefused, "no joint schema head", decide.DefaultModel)
+}
+
+func BenchmarkOnTheCPU(b *testing.B) {
+	decidetest.Benchmark(b, newEngine(b, decide.DefaultModel).Device, decide.DefaultModel, decidetest.FilledRequest(9000, 2, 4))
 }
