@@ -16,7 +16,7 @@ import (
 // Digest identifies the model's contents. For a checkpoint it is the SHA-256 of what
 // "sha256sum config.json model*.safetensors" prints, with a Clef's joint_head.safetensors and joint_head_config.json
 // last. For a GGUF file it is that file's own SHA-256, and for a split one,
-// that of what sha256sum prints for its parts. So it reads every weight once.
+// that of what sha256sum prints for its parts. So it reads every weight, unless the file is as it was last time.
 func (m *Model) Digest(ctx context.Context) (string, error) {
 	hash := sha256.New()
 	if m.Seeded() {
@@ -42,7 +42,7 @@ func (m *Model) Digest(ctx context.Context) (string, error) {
 	}
 	if m.gguf != nil {
 		if len(m.gguf.Paths) == 1 {
-			return digest.File(ctx, m.Path())
+			return digest.Remembered(ctx, m.Path())
 		}
 		names = gguf.Parts(filepath.Base(m.Path()))
 	}
@@ -51,7 +51,7 @@ func (m *Model) Digest(ctx context.Context) (string, error) {
 	group.SetLimit(8)
 	for i, name := range names {
 		group.Go(func() (err error) {
-			sums[i], err = digest.File(ctx, filepath.Join(m.Dir, name))
+			sums[i], err = digest.Remembered(ctx, filepath.Join(m.Dir, name))
 			return err
 		})
 	}
