@@ -33,3 +33,19 @@ func bucketDetails(generations []*records.Generation) (details []records.Detail)
 	}
 	return details
 }
+
+// unshared turns the sum of the generations' replays into graph launches, of which requests in flight share each. The
+// engine's buckets give the number. Without them it is the fewest that can serve so many.
+func unshared(generations []records.Generation, sum int) int {
+	launches, hasBuckets, inFlight := 0, false, 1
+	for _, g := range generations {
+		inFlight = max(inFlight, min(g.Concurrency, len(generations)))
+		for _, b := range g.Buckets {
+			launches, hasBuckets = launches+b.Replays, true
+		}
+	}
+	if hasBuckets {
+		return launches
+	}
+	return (sum + inFlight - 1) / inFlight
+}

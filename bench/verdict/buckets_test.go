@@ -19,3 +19,15 @@ func TestBucketsAreAddedUpBySize(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestALaunchThatRequestsShareCountsOnce(t *testing.T) {
+	request := records.Generation{Replays: new(15), Concurrency: 3}
+	leg := &records.Leg{Generations: []records.Generation{request, request, request, request}}
+	if got, _ := legReplays(leg); got != 20 {
+		t.Errorf("60 replayed steps, three at a time, gave %d launches, want at least 20", got)
+	}
+	leg.Generations[0].Buckets = []records.BatchBucket{{Rows: 4, Steps: 15, Replays: 15}, {Rows: 1, Steps: 15, Replays: 15}}
+	if got, _ := legReplays(leg); got != 30 {
+		t.Errorf("the buckets gave %d launches, want 30", got)
+	}
+}

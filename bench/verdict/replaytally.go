@@ -54,7 +54,7 @@ func legReplays(leg *records.Leg) (total int, known bool) {
 		}
 		total += *g.Replays
 	}
-	return total, true
+	return unshared(leg.Generations, total), true
 }
 
 func hasOnlyTotal(leg *records.Leg) bool {
