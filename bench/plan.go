@@ -105,7 +105,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	if err := p.describe(ctx); err != nil {
 		return err
 	}
-	return p.admitArms()
+	return p.admitArms(ctx)
 }
 
 func (p *Plan) findSecrets() {

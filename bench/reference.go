@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/bench/internal/reference"
+	"github.com/capbench/capbench/internal/footprint"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/sys/home"
+	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
 )
 
@@ -141,13 +143,13 @@ func (p *Plan) addReferenceWorkload(purpose string, prompts []records.Prompt) {
 }
 
 // admitArms refuses a reference of another model, and notes which arms are of another engine. It needs them described.
-func (p *Plan) admitArms() error {
+func (p *Plan) admitArms(ctx context.Context) error {
 	c := &p.Campaign
 	if c.Reference == nil {
 		return nil
 	}
 	for i, arm := range c.Arms {
-		sure, err := p.reference.CheckModel(c.ModelOf(arm))
+		sure, err := p.reference.CheckModel(p.modelOf(ctx, p.arms[i]))
 		if err != nil {
 			return p.refuseReference(err)
 		}
@@ -163,6 +165,25 @@ func (p *Plan) admitArms() error {
 		}
 	}
 	return nil
+}
+
+// modelOf returns what a reference is told of an arm's model. It needs the arm described.
+func (p *Plan) modelOf(ctx context.Context, arm *plannedArm) reference.Model {
+	known := reference.Model{
+		Model:  p.Campaign.ModelOf(p.Campaign.Arms[arm.index]),
+		Tagged: arm.Server != nil && arm.Server.API == records.OllamaAPI,
+	}
+	model := arm.model
+	if path := footprint.Model(arm.Model, arm.Dir); model == nil && path != "" {
+		if opened, err := models.Open(ctx, path, models.Options{}); err == nil { // an engine may run what capbench cannot read
+			defer opened.Close()
+			model = opened
+		}
+	}
+	if model != nil {
+		known.Shape = reference.Shape{Layers: model.Config.Layers, Hidden: model.Config.Hidden}
+	}
+	return known
 }
 
 func engineOf(arm records.Arm) string {

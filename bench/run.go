@@ -87,7 +87,7 @@ func (p *Plan) carryOut(ctx context.Context, record *records.Writer, entry *reco
 	if r.shrinks() && ctx.Err() == nil {
 		stopped = errors.Join(stopped, r.shrink(ctx, r.entry.Verdict, r.budget()-r.spent))
 	}
-	return r.entry, errors.Join(stopped, r.append(records.Line{Kind: records.KindVerdict, Verdict: r.entry.Verdict}), r.save())
+	return r.entry, errors.Join(stopped, r.append(records.Line{Kind: records.KindVerdict, Verdict: r.entry.Verdict}), r.save(ctx))
 }
 
 func (r *run) append(line records.Line) error {

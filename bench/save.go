@@ -2,6 +2,7 @@ package bench
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -72,7 +73,7 @@ func (p *Plan) madeUpToSave(maxTokens int) (prompts []records.Prompt) {
 }
 
 // save writes the reference, if one was asked for and the comparison gives no reason to doubt it.
-func (r *run) save() error {
+func (r *run) save(ctx context.Context) error {
 	if r.spec.Save == "" {
 		return nil
 	}
@@ -82,11 +83,11 @@ func (r *run) save() error {
 	}
 	c := &r.Campaign
 	if c.Task != records.Generate {
-		return r.saveCalls()
+		return r.saveCalls(ctx)
 	}
 	workload := &c.Workloads[slices.IndexFunc(c.Workloads, func(w records.Workload) bool { return w.Name == records.ReferenceWorkload })]
 	arm, leg := r.mostTelling(workload)
-	file := reference.File{Origin: r.originOf(arm)}
+	file := reference.File{Origin: r.originOf(ctx, arm)}
 	tokens := 0
 	for i := range leg.Generations {
 		g := &leg.Generations[i]
@@ -103,10 +104,11 @@ func (r *run) save() error {
 	return nil
 }
 
-func (r *run) originOf(arm records.Arm) reference.Origin {
+func (r *run) originOf(ctx context.Context, planned *plannedArm) reference.Origin {
 	c := &r.Campaign
+	arm := c.Arms[planned.index]
 	return reference.Origin{
-		Task: c.Task, Version: c.Version, Git: cmp.Or(arm.Git, c.Git), Model: c.ModelOf(arm), Device: c.DeviceOf(arm),
+		Task: c.Task, Version: c.Version, Git: cmp.Or(arm.Git, c.Git), Model: r.modelOf(ctx, planned), Device: c.DeviceOf(arm),
 		Engine: engineOf(arm), Arm: arm.Name, MaxTokens: c.Workloads[0].MaxTokens,
 	}
 }
@@ -125,12 +127,12 @@ func evidenceOf(leg *records.Leg) string {
 }
 
 // mostTelling returns the first of the arms whose leg of the workload shows the most.
-func (r *run) mostTelling(workload *records.Workload) (records.Arm, *records.Leg) {
-	arm, best := r.Campaign.Arms[0], &records.Leg{}
-	for i, planned := range r.arms {
+func (r *run) mostTelling(workload *records.Workload) (*plannedArm, *records.Leg) {
+	arm, best := r.arms[0], &records.Leg{}
+	for _, planned := range r.arms {
 		for _, leg := range r.soundLegs(planned, workload) {
 			if len(best.Generations) == 0 || slices.Index(evidence, evidenceOf(leg)) > slices.Index(evidence, evidenceOf(best)) {
-				arm, best = r.Campaign.Arms[i], leg
+				arm, best = planned, leg
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -63,9 +64,9 @@ func (s *outputStore) addSaved(saved reference.Answer) error {
 }
 
 // saveCalls writes what the first arm gave in its first repeat of the campaign's own work.
-func (r *run) saveCalls() (err error) {
+func (r *run) saveCalls(ctx context.Context) (err error) {
 	own, arm := &r.Campaign.Workloads[0], r.Campaign.Arms[0]
-	file := reference.File{Origin: r.originOf(arm)}
+	file := reference.File{Origin: r.originOf(ctx, r.arms[0])}
 	for _, g := range r.soundLegs(r.arms[0], own)[0].Generations[:len(own.Prompts)] {
 		answer := reference.Answer{Own: true, Prompt: own.Prompts[g.Prompt], Saying: records.Saying{Calls: new(*g.Calls)}}
 		if r.Campaign.Task == records.Decide {

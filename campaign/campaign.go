@@ -10,6 +10,7 @@ package campaign
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/capbench/capbench/bench"
 	"github.com/capbench/capbench/campaign/internal/config"
@@ -66,6 +67,9 @@ func Load(path string, settings ...Setting) ([]Campaign, error) {
 		}
 		if ids > maxPromptIDs {
 			return problem.BadInput("the campaigns' prompts have more ids together than the limit of %d: give fewer, or split up the cases", maxPromptIDs)
+		}
+		if c.Save != "" && slices.ContainsFunc(all, func(earlier Campaign) bool { return earlier.Save == c.Save }) {
+			return problem.BadInput("several campaigns would save a reference in %s, each over the last: give each case its own save, and sweep nothing", c.Save)
 		}
 		c.Record, c.Python = home.Expand(c.Record), home.Expand(c.Python)
 		all = append(all, c)

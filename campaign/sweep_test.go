@@ -103,6 +103,7 @@ func TestABadSweepIsRefusedAtItsPlace(t *testing.T) {
 		"sweep: [1, 2]":                                       "c.yaml:1: sweep is a list",
 		"sweep: {concurency: [1, 2]}":                         "did you mean concurrency?",
 		"sweep: {THREADS: [1, 2]}":                            "write env.THREADS",
+		"{save: r.json, sweep: {repeat: [1, 2]}}":             "each over the last",
 		"swep: {repeat: [1, 2]}":                              "did you mean sweep?",
 		"sweep:\n  repeat: [2, many]":                         `c.yaml:2: repeat is "many"`,
 		"sweep: {repeat: []}":                                 "needs from 1 to 256 values",

@@ -52,6 +52,19 @@ func (j *judge) checkReference(arm records.Arm) {
 	}
 	h.reportTokens()
 	h.reportDrift()
+	h.warnOfOtherPrompts(asked, samples)
+}
+
+// warnOfOtherPrompts names the first prompt that the arm's own tokenizer or chat template has made into another.
+func (h *holding) warnOfOtherPrompts(asked *records.Workload, samples [][]sample) {
+	for _, s := range slices.Concat(samples...) {
+		saved := len(asked.Prompts[s.Prompt].IDs)
+		if counted := s.PromptTokens; saved > 0 && counted != nil && *counted != saved && s.FinishReason != records.FullContext {
+			h.warn("%s counts %d tokens in prompt %d of the reference, which has %d, so it is not asked the same: see whether its chat template or its special tokens differ",
+				h.arm.Name, *counted, s.Prompt, saved)
+			return
+		}
+	}
 }
 
 func (h *holding) leaveUnjudged(format string, args ...any) {

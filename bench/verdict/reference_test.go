@@ -2,6 +2,7 @@ package verdict_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -155,4 +156,15 @@ func TestNoWrongTokenPassesTheReferenceWhateverEvidenceIsMissing(t *testing.T) {
 			r.Fatalf("got %+v", got)
 		}
 	})
+}
+
+func TestAnArmThatReadsAReferencesPromptOtherwiseDrawsAWarning(t *testing.T) {
+	for counted, want := range map[int]bool{3: false, 4: true} {
+		f := heldFixture()
+		f.campaign.Workloads[1].Prompts[0].IDs = []int32{1, 2, 3}
+		f.legs[1].Generations[0].PromptTokens = &counted
+		if warnings := strings.Join(f.judge().Warnings, "\n"); strings.Contains(warnings, "of the reference, which has 3") != want {
+			t.Errorf("with %d tokens the warnings are %q", counted, warnings)
+		}
+	}
 }

@@ -50,10 +50,11 @@ func (ollama) parse(data []byte) (chunk, error) {
 		Done   bool   `json:"done"`
 		Reason string `json:"done_reason"`
 		Count  int    `json:"eval_count"`
+		Prompt *int   `json:"prompt_eval_count"` // the whole prompt, cached or not
 	}
 	err := json.Unmarshal(data, &event)
 	text := string(event.Thinking + event.Message.Thinking + event.Response + event.Message.Content)
-	return chunk{text: text, finish: event.Reason, total: event.Count, summary: event.Done && text == ""}, err
+	return chunk{text: text, finish: event.Reason, total: event.Count, promptCount: event.Prompt, summary: event.Done && text == ""}, err
 }
 
 // lines is events for a stream that has one JSON object on each line.

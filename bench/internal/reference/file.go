@@ -43,7 +43,7 @@ type Origin struct {
 	Task    records.Task   `json:"task,omitempty"`
 	Version string         `json:"capbench"`
 	Git     *records.Git   `json:"git,omitempty"`
-	Model   records.Model  `json:"model"`
+	Model   Model          `json:"model"`
 	Device  records.Device `json:"device"`
 	Engine  string         `json:"engine"` // built-in, a preset's name, or own
 	Arm     string         `json:"arm"`

@@ -53,20 +53,34 @@ func TestSavingLosesNoOtherFile(t *testing.T) {
 }
 
 func TestOnlyWhatIsKnownToBeAnotherModelIsRefused(t *testing.T) {
-	saved := File{Origin: Origin{Model: records.Model{Name: "Qwen/Qwen3-0.6B", Digest: "a"}}}
-	for model, want := range map[records.Model]string{
-		{Name: "/weights/copy", Digest: "a"}:                   "same",
-		{Name: "/data/qwen3-0.6b/"}:                            "same",
-		{Name: "hub/models--Qwen--Qwen3-0.6B/snapshots/1a2b"}:  "same",
-		{Name: "qwen3-bf16.gguf", Digest: "b"}:                 "unknown",
-		{}:                                                     "unknown",
-		{Name: "Qwen/Qwen3-4B"}:                                "other",
-		{Name: "Qwen/Qwen3-0.6B", Digest: "b"}:                 "other",
-		{Name: "seeded:qwen3-0.6b", Digest: "b", Seeded: true}: "other",
+	named := func(name, digest string) records.Model { return records.Model{Name: name, Digest: digest} }
+	shape := Shape{Layers: 28, Hidden: 1024}
+	saved := File{Origin: Origin{Model: Model{Model: named("Qwen/Qwen3-0.6B", "a"), Shape: shape}}}
+	for want, models := range map[string][]Model{
+		"same": {
+			{Model: named("/weights/copy", "a")},
+			{Model: named("/data/qwen3-0.6b/", "")},
+			{Model: named("hub/models--Qwen--Qwen3-0.6B/snapshots/1a2b", "")},
+		},
+		"unknown": {
+			{},
+			{Model: named("qwen3-bf16.gguf", "b"), Shape: shape},
+			{Model: named("qwen3:0.6b-fp16", ""), Tagged: true},
+		},
+		"other": {
+			{Model: named("Qwen/Qwen3-4B", "")},
+			{Model: named("Qwen/Qwen3-0.6B-Base", "")},
+			{Model: named("Qwen/Qwen3-0.6B", "b")},
+			{Model: named("model.gguf", "b"), Shape: Shape{Layers: 36, Hidden: 2560}},
+			{Model: named("qwen3:4b", ""), Tagged: true},
+			{Model: records.Model{Name: "seeded:qwen3-0.6b", Digest: "b", Seeded: true}, Shape: shape},
+		},
 	} {
-		sure, err := saved.CheckModel(model)
-		if got := map[[2]bool]string{{true, true}: "same", {false, true}: "unknown", {true, false}: "other"}[[2]bool{sure, err == nil}]; got != want {
-			t.Errorf("%+v is %q (%v), want %s", model, got, err, want)
+		for _, model := range models {
+			sure, err := saved.CheckModel(model)
+			if (err != nil) != (want == "other") || sure == (want == "unknown") {
+				t.Errorf("%+v gave %t and %v, want %s", model, sure, err, want)
+			}
 		}
 	}
 }
