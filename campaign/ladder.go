@@ -112,7 +112,8 @@ func readLadder(path string) (*ladderFile, error) {
 }
 
 func beside(file, path string) string {
-	if path = home.Expand(path); filepath.IsAbs(path) {
+	path = home.Expand(path)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(file), path)
@@ -141,7 +142,8 @@ func decodeOwn(n *config.Node, own any, also ...string) (rest *config.Node, err 
 		}
 	}
 	for _, key := range keys {
-		if rest = rest.With(key, nil); rest.Get(key) != nil {
+		rest = rest.With(key, nil)
+		if rest.Get(key) != nil {
 			return nil, rest.Get(key).Errorf("%s is given twice: keep one", key)
 		}
 	}

@@ -53,8 +53,10 @@ func (f *ladderFile) addHost(n *config.Node) (err error) {
 	if h.campaign, err = decodeOwn(n, h); err != nil {
 		return err
 	}
-	if h.Name = cmp.Or(h.Name, h.SSH); h.Name == "" {
-		if h.Name = "local"; h.Slurm != nil {
+	h.Name = cmp.Or(h.Name, h.SSH)
+	if h.Name == "" {
+		h.Name = "local"
+		if h.Slurm != nil {
 			h.Name = cmp.Or(h.Slurm.Partition, "slurm")
 		}
 	}
@@ -105,7 +107,8 @@ func (f *ladderFile) addRow(n *config.Node) (err error) {
 	if row.campaign, err = decodeOwn(n, &row, "unsupported"); err != nil {
 		return err
 	}
-	if row.Name = cmp.Or(row.Name, new(secrets.Set).HideValue("", row.Model)); row.Name == "" {
+	row.Name = cmp.Or(row.Name, new(secrets.Set).HideValue("", row.Model))
+	if row.Name == "" {
 		return n.Errorf("this entry of models has neither model nor name: add one")
 	}
 	if slices.ContainsFunc(f.rows, func(other ladderRow) bool { return strings.EqualFold(other.Name, row.Name) }) {

@@ -39,7 +39,8 @@ func (f *ladderFile) cells(settings []Setting) (cells []ladder.Cell, err error) 
 			rows[cell.Model] = len(rows)
 		}
 		cells = append(cells, cell)
-		switch size += len(cell.Campaign); {
+		size += len(cell.Campaign)
+		switch {
 		case size > maxLadderBytes:
 			return problem.BadInput("the cells' campaigns are over the limit of %d MiB in all: use fewer prompts, or pick cells with --only", maxLadderBytes>>20)
 		case len(cells) > maxLadderCells:

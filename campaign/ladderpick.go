@@ -13,7 +13,8 @@ import (
 
 // fits reports whether name is pattern, in any letter case and with * for any text.
 func fits(pattern, name string) bool {
-	if pattern = strings.TrimSpace(pattern); !strings.Contains(pattern, "*") {
+	pattern = strings.TrimSpace(pattern)
+	if !strings.Contains(pattern, "*") {
 		return strings.EqualFold(pattern, strings.TrimSpace(name))
 	}
 	matched, _ := regexp.MatchString("(?is)^"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+"$", name) // only bad UTF-8 fails, and fits nothing
@@ -97,7 +98,8 @@ func picked[T any](all []T, values []string, flag string, names []string, isName
 			continue
 		}
 		for pattern := range strings.SplitSeq(value, ",") {
-			if patterns = append(patterns, pattern); !namesAny(pattern) {
+			patterns = append(patterns, pattern)
+			if !namesAny(pattern) {
 				return nil, problem.BadInput("%s %.60q fits nothing in the ladder: did you mean %s? A * stands for any text", flag, pattern, problem.Nearest(pattern, names))
 			}
 		}

@@ -80,7 +80,8 @@ func (files promptFiles) spelledOut(keys *config.Node, asked fileKeys) (*config.
 func (files promptFiles) sample(keys *config.Node, asked fileKeys) (promptfile.Sample, error) {
 	query := promptfile.Query{Path: home.Expand(asked.PromptsFile), Seed: int64(*cmp.Or(asked.Seed, new(1)))}
 	if asked.PromptsCount != nil {
-		if query.Count = *asked.PromptsCount; query.Count < 1 || query.Count > promptfile.MaxCount {
+		query.Count = *asked.PromptsCount
+		if query.Count < 1 || query.Count > promptfile.MaxCount {
 			return promptfile.Sample{}, keys.Get("prompts_count").Errorf("prompts_count is %d: set it from 1 to %d", query.Count, promptfile.MaxCount)
 		}
 	}

@@ -39,7 +39,8 @@ func axesOf(keys *config.Node) ([]axis, error) {
 		if slices.ContainsFunc(axes[:i], func(other axis) bool { return other.name == a.name }) {
 			return nil, a.values[0].Errorf("%s is swept twice: list all its values in one place", a.name)
 		}
-		if points *= len(a.values); points > maxCases {
+		points *= len(a.values)
+		if points > maxCases {
 			return nil, a.values[0].Errorf("the sweep has more points than the limit of %d: give fewer values, or split it up", maxCases)
 		}
 	}
@@ -106,11 +107,13 @@ func (a axis) check(given *config.Node) error {
 func sweepSetting(setting *config.Node) (name string, values *config.Node) {
 	name, list, _ := strings.Cut(setting.Text, "=")
 	values = &config.Node{Kind: config.List, Origin: setting.Origin}
-	if list = strings.TrimSpace(list); strings.HasPrefix(list, "[") && strings.HasSuffix(list, "]") {
+	list = strings.TrimSpace(list)
+	if strings.HasPrefix(list, "[") && strings.HasSuffix(list, "]") {
 		list = list[1 : len(list)-1]
 	}
 	for value := range strings.SplitSeq(list, ",") {
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			values.Items = append(values.Items, &config.Node{Kind: config.Scalar, Text: value, Origin: setting.Origin})
 		}
 	}

@@ -50,7 +50,8 @@ func Serve(ctx context.Context, self string, in io.Reader, out io.Writer) error 
 	go func() {
 		for {
 			line, err := lines.ReadString('\n')
-			if a.stop(); err != nil || line == forgetLine+"\n" {
+			a.stop()
+			if err != nil || line == forgetLine+"\n" {
 				forget <- err == nil
 				return
 			}
@@ -144,7 +145,8 @@ func (a *agent) attempt(ctx context.Context) *attempt {
 		// A campaign never leaves its device. Another job, or another login under one name, may get a different one.
 		if hostname, _ := os.Hostname(); a.Slurm == nil && hostname == left.Campaign.Host.Name {
 			resumed := a.run(ctx, "--resume", left.ID)
-			if resumed.ID = left.ID; !resumed.Rejected {
+			resumed.ID = left.ID
+			if !resumed.Rejected {
 				return resumed
 			}
 			a.say("starting afresh, as campaign " + left.ID + " cannot be resumed")
@@ -195,7 +197,8 @@ func (a *agent) runHere(ctx context.Context, args []string, said *lastLines) (co
 	case <-ctx.Done():
 		process.StopWithin(campaignPatience)
 	}
-	if code = cmd.ProcessState.ExitCode(); code < 0 {
+	code = cmd.ProcessState.ExitCode()
+	if code < 0 {
 		return code, fmt.Errorf("capbench run was ended from outside (%w): see whether the host ran out of memory", process.Wait())
 	}
 	return code, nil

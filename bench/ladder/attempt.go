@@ -69,13 +69,15 @@ func judge(cell *Cell, a *attempt) records.Cell {
 	case a.entry != nil && a.entry.Superseded != nil:
 		result.Status, result.Detail = records.CellIncomplete, "its campaign is no longer current"
 	case !a.hasVerdict():
-		if result.Status, result.Detail = records.CellIncomplete, a.Message; a.Message == "" {
+		result.Status, result.Detail = records.CellIncomplete, a.Message
+		if a.Message == "" {
 			result.Detail = "the record has no verdict for it"
 		}
 	case declared:
 		result.Detail = fmt.Sprintf("declared unsupported for %q, but it now runs: remove the declaration", cell.Unsupported)
 	case a.entry.Status() == records.Clean:
-		if a.entry.Ruling = cell.Gate.Rule(a.entry); !a.entry.Ruling.Failed() {
+		a.entry.Ruling = cell.Gate.Rule(a.entry)
+		if !a.entry.Ruling.Failed() {
 			result.Status = records.CellOK
 		}
 	}

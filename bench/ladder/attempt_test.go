@@ -64,7 +64,8 @@ func TestTheStampFollowsInputsAndNothingElse(t *testing.T) {
 		{"model/config.json", "{}", true}, {"model/config.json", "[]", true}, {"notes.txt", "", false},
 	} {
 		before := stampOf(t.Context(), inputs)
-		if write(step.name, step.text); (stampOf(t.Context(), inputs) != before) != step.changes {
+		write(step.name, step.text)
+		if (stampOf(t.Context(), inputs) != before) != step.changes {
 			t.Errorf("writing %q to %s: want a change to be %t", step.text, step.name, step.changes)
 		}
 	}
@@ -105,7 +106,7 @@ func TestAJobsScriptPassesSIGTERMOnAndWaits(t *testing.T) {
 	_, err = said.Read(make([]byte, 16))
 	testkit.Must(t, cmp.Or(err, batch.Process.Signal(syscall.SIGTERM))) // the script alone, as under proctrack/cgroup
 	_ = batch.Wait()
-	if code, ended := j.look(); code != 4 || !ended {
+	if code, ended := j.poll(); code != 4 || !ended {
 		t.Errorf("the campaign's exit code is %d, %t", code, ended)
 	}
 }

@@ -18,27 +18,27 @@ type programs struct {
 }
 
 // install makes sure that the host has a capbench that runs there.
-func (c *climb) install(ctx context.Context, h *Host) (p programs, err error) {
+func (r *runner) install(ctx context.Context, h *Host) (p programs, err error) {
 	switch {
 	case h.Capbench != "":
 		p.agent = h.Capbench
 	case h.SSH == "" && h.Slurm == nil:
-		p.agent = c.Self
+		p.agent = r.Self
 	default: // even on this machine, Slurm's nodes may not see our own file
 		var system string
 		if system, err = ask(ctx, h, answer("$(uname -sm)"), nil); err == nil {
-			p.agent, err = c.send(ctx, h, platformOf(system))
+			p.agent, err = r.send(ctx, h, platformOf(system))
 		}
 	}
 	if err == nil && h.Slurm != nil && h.Slurm.Platform != "" {
-		p.job, err = c.send(ctx, h, platformOf(h.Slurm.Platform))
+		p.job, err = r.send(ctx, h, platformOf(h.Slurm.Platform))
 	}
 	return p, err
 }
 
 // send copies the build for a platform into the host's scratch folder, unless it is there, and returns its path.
-func (c *climb) send(ctx context.Context, h *Host, platform string) (string, error) {
-	build, err := c.buildFor(platform)
+func (r *runner) send(ctx context.Context, h *Host, platform string) (string, error) {
+	build, err := r.buildFor(platform)
 	if err != nil {
 		return "", err
 	}

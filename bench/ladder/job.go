@@ -111,7 +111,8 @@ func (j *job) submit(args []string) error {
 	if err != nil {
 		return err
 	}
-	if j.id = jobID(jobIDLine.FindString(text)); j.id == "" {
+	j.id = jobID(jobIDLine.FindString(text))
+	if j.id == "" {
 		return fmt.Errorf("sbatch gave no job's number, but %.200q: check the host's slurm.options", text)
 	}
 	j.say("submitted as Slurm job " + string(j.id))
@@ -124,7 +125,7 @@ func (j *job) follow(ctx context.Context) (code int, err error) {
 	var shown jobState
 	answered, nextAsk, gap := time.Now(), time.Now().Add(time.Second), time.Second
 	for pause(ctx, filePace) {
-		if code, ended := j.look(); ended {
+		if code, ended := j.poll(); ended {
 			return code, j.explain(code)
 		}
 		if time.Now().Before(nextAsk) {
@@ -147,12 +148,12 @@ func (j *job) follow(ctx context.Context) (code int, err error) {
 	return -1, nil
 }
 
-// look relays what is new in the log, and returns the exit code if the job has written one.
-func (j *job) look() (code int, ended bool) {
+// poll relays what is new in the log, and returns the exit code if the job has written one.
+func (j *job) poll() (code int, ended bool) {
 	text, _ := os.ReadFile(j.path(exitFile)) // before the log, so that the log is whole if this is there
 	if log, err := os.Open(j.path(logFile)); err == nil {
 		if _, err := log.Seek(j.logRead, io.SeekStart); err == nil {
-			read, _ := io.Copy(j.said, log) // the next look gets the rest
+			read, _ := io.Copy(j.said, log) // the next poll gets the rest
 			j.logRead += read
 		}
 		_ = log.Close()
@@ -166,7 +167,7 @@ func (j *job) afterEnd(ctx context.Context, state jobState) (code int, err error
 	// Slurm's reason shows whether the script ran to its last line.
 	wrote := state.state == "COMPLETED" || state.state == forgotten || state.reason == "NonZeroExitCode"
 	for deadline := time.Now().Add(filePatience); ; {
-		if code, ended := j.look(); ended {
+		if code, ended := j.poll(); ended {
 			return code, j.explain(code)
 		}
 		if !wrote || time.Now().After(deadline) || !pause(ctx, filePace) {

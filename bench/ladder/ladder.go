@@ -52,8 +52,8 @@ type Options struct {
 	Stepped func(cell records.Cell, step string)
 }
 
-// A climb is one call of [Run].
-type climb struct {
+// A runner is one call of [Run].
+type runner struct {
 	Options
 	record  *records.Writer
 	telling sync.Mutex
@@ -75,19 +75,19 @@ func Run(ctx context.Context, cells []Cell, record *records.Writer, options Opti
 	if err != nil {
 		return nil, err
 	}
-	c := &climb{Options: options, record: record}
+	r := &runner{Options: options, record: record}
 	results := make([]records.Cell, len(cells))
 	var workers sync.WaitGroup
 	for host, lanes := range lanesOf(cells) {
-		way := route{sync.OnceValues(func() (programs, error) { return c.install(ctx, host) }), make(chan struct{}, maxLogins)}
+		way := route{sync.OnceValues(func() (programs, error) { return r.install(ctx, host) }), make(chan struct{}, maxLogins)}
 		slots := make(chan struct{}, host.atOnce())
 		for _, lane := range lanes {
 			workers.Go(func() {
 				for _, i := range lane {
 					slots <- struct{}{}
-					results[i] = c.runCell(ctx, &cells[i], earlier[i], way)
+					results[i] = r.runCell(ctx, &cells[i], earlier[i], way)
 					<-slots
-					c.tellEnded(results[i])
+					r.tellEnded(results[i])
 				}
 			})
 		}
@@ -129,23 +129,23 @@ func lanesOf(cells []Cell) map[*Host][][]int {
 	return all
 }
 
-func (c *climb) tell(cell *Cell, e event) {
-	c.telling.Lock()
-	defer c.telling.Unlock()
-	listener := c.Said
-	if e.Step && c.Stepped != nil {
-		listener = c.Stepped
+func (r *runner) tell(cell *Cell, e event) {
+	r.telling.Lock()
+	defer r.telling.Unlock()
+	listener := r.Said
+	if e.Step && r.Stepped != nil {
+		listener = r.Stepped
 	}
 	if listener != nil {
 		listener(cell.blank(), cell.Host.hideSecrets(e.Said))
 	}
 }
 
-func (c *climb) tellEnded(result records.Cell) {
-	c.telling.Lock()
-	defer c.telling.Unlock()
-	if c.Ended != nil {
-		c.Ended(result)
+func (r *runner) tellEnded(result records.Cell) {
+	r.telling.Lock()
+	defer r.telling.Unlock()
+	if r.Ended != nil {
+		r.Ended(result)
 	}
 }
 

@@ -31,7 +31,8 @@ func (l *lastLines) Write(text []byte) (int, error) {
 
 func (l *lastLines) endLine() {
 	line := strings.TrimSpace(strings.ToValidUTF8(string(l.partial), "?"))
-	if l.partial = l.partial[:0]; line == "" {
+	l.partial = l.partial[:0]
+	if line == "" {
 		return
 	}
 	if l.each != nil {

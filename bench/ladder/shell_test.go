@@ -37,7 +37,7 @@ func TestInstallSendsEachPlatformItsBuildOnce(t *testing.T) {
 	testkit.Must(t, os.Chmod(uname, 0o755))
 	host := &Host{Slurm: &Slurm{Platform: "Linux/aarch64"}, Env: map[string]string{"HOME": dir, "PATH": dir + ":" + os.Getenv("PATH")}}
 	forLogin, forNodes := bytes.Repeat([]byte("login\x00\n\\"), 100_000), []byte("nodes")
-	c := &climb{Options: Options{Builds: Builds{
+	c := &runner{Options: Options{Builds: Builds{
 		"linux/s390x": testkit.Write(t, filepath.Join(dir, "a"), forLogin), "linux/arm64": testkit.Write(t, filepath.Join(dir, "b"), forNodes),
 	}}}
 

@@ -42,15 +42,15 @@ func (a *app) bisectCommand() *cobra.Command {
 	command.Flags().Lookup("record").Usage = "keep the campaigns in the record in `DIR` (default: a new one in your cache)"
 	command.Flags().Lookup("triples").Usage = "add `N` triples at a time to a commit's evidence (default 6)"
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		h := &hunt{settings: s, progress: newProgress(a)}
-		defer h.clear()
-		return h.run(command.Context(), args[0], args[1], args[2])
+		b := &bisection{settings: s, progress: newProgress(a)}
+		defer b.clear()
+		return b.run(command.Context(), args[0], args[1], args[2])
 	}
 	return command
 }
 
-// A hunt is one call of bisect.
-type hunt struct {
+// A bisection is one call of bisect.
+type bisection struct {
 	*progress
 	settings *settings
 	repo     revision.Repo
@@ -60,38 +60,39 @@ type hunt struct {
 	fileIsSound bool
 }
 
-func (h *hunt) run(ctx context.Context, goodName, badName, file string) error {
-	campaigns, err := h.settings.campaigns([]string{file})
+func (b *bisection) run(ctx context.Context, goodName, badName, file string) error {
+	campaigns, err := b.settings.campaigns([]string{file})
 	if err != nil {
 		return err
 	}
-	subjects, err := h.subjects(ctx, campaigns)
+	subjects, err := b.subjects(ctx, campaigns)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	if h.good, err = h.repo.Resolve(ctx, goodName); err != nil {
+	if b.good, err = b.repo.Resolve(ctx, goodName); err != nil {
 		return fmt.Errorf("GOOD: %w", err)
 	}
-	bad, err := h.repo.Resolve(ctx, badName)
+	bad, err := b.repo.Resolve(ctx, badName)
 	if err != nil {
 		return fmt.Errorf("BAD: %w", err)
 	}
-	if h.record = campaigns[0].Record; h.record == "" {
+	b.record = campaigns[0].Record
+	if b.record == "" {
 		cache, err := revision.CacheDir()
 		if err != nil {
 			return err
 		}
-		h.record = filepath.Join(cache, "bisect", records.NewID(time.Now()))
+		b.record = filepath.Join(cache, "bisect", records.NewID(time.Now()))
 	}
-	result, err := bisect.Run(ctx, h.repo, h.good, bad, subjects)
+	result, err := bisect.Run(ctx, b.repo, b.good, bad, subjects)
 	if err != nil {
 		return err
 	}
-	return h.report(ctx, result)
+	return b.report(ctx, result)
 }
 
 // subjects returns each arm of each case, and finds the repository. The last arm is most often the one at stake.
-func (h *hunt) subjects(ctx context.Context, campaigns []campaign.Campaign) (subjects []bisect.Subject, err error) {
+func (b *bisection) subjects(ctx context.Context, campaigns []campaign.Campaign) (subjects []bisect.Subject, err error) {
 	for _, c := range campaigns {
 		pairs, err := c.AcrossRevisions("GOOD", "BAD")
 		if err != nil {
@@ -102,12 +103,12 @@ func (h *hunt) subjects(ctx context.Context, campaigns []campaign.Campaign) (sub
 				return nil, err
 			}
 			arm := pairs[i].Arms[1]
-			if h.repo, _, err = revision.Find(ctx, cmp.Or(arm.Dir, c.Dir)); err != nil {
+			if b.repo, _, err = revision.Find(ctx, cmp.Or(arm.Dir, c.Dir)); err != nil {
 				return nil, err
 			}
 			subjects = append(subjects, bisect.Subject{
 				Name: strings.TrimSpace(c.Label + " " + arm.Name),
-				Try:  func(ctx context.Context, commit string) (bisect.Trial, error) { return h.try(ctx, c, i, commit) },
+				Try:  func(ctx context.Context, commit string) (bisect.Trial, error) { return b.try(ctx, c, i, commit) },
 			})
 		}
 	}
@@ -115,52 +116,52 @@ func (h *hunt) subjects(ctx context.Context, campaigns []campaign.Campaign) (sub
 }
 
 // try sets one arm at a commit against the same arm at the good one.
-func (h *hunt) try(ctx context.Context, c campaign.Campaign, arm int, commit string) (trial bisect.Trial, err error) {
-	pairs, _ := c.AcrossRevisions(h.good, commit) // it has been checked
+func (b *bisection) try(ctx context.Context, c campaign.Campaign, arm int, commit string) (trial bisect.Trial, err error) {
+	pairs, _ := c.AcrossRevisions(b.good, commit) // it has been checked
 	c.Spec, c.Thresholds = pairs[arm], campaign.Thresholds{}
-	entry, err := h.runPair(ctx, c)
+	entry, err := b.runPair(ctx, c)
 	failed, isBuild := errors.AsType[*revision.BuildError](err)
 	switch {
 	case ctx.Err() != nil:
 		return trial, context.Cause(ctx)
 	case isBuild && failed.Commit == commit:
 		trial.Skip = failed.Error()
-	case entry == nil && h.fileIsSound && errors.Is(err, fs.ErrInvalid): // as when it cannot even print its version
+	case entry == nil && b.fileIsSound && errors.Is(err, fs.ErrInvalid): // as when it cannot even print its version
 		trial.Skip = err.Error()
 	case entry == nil || entry.Verdict == nil:
 		return trial, err
 	case err != nil && (len(entry.Legs) == 0 || entry.Legs[len(entry.Legs)-1].Arm != c.Arms[1].Name):
 		return trial, problem.BadInput("GOOD does not run, so nothing can be set against it: name a commit that does, or correct the file: %w", err)
 	default:
-		h.fileIsSound = true
+		b.fileIsSound = true
 		trial = bisect.Read(entry)
 		if err != nil {
 			trial.Skip = err.Error()
 		}
 	}
-	h.Note(fmt.Sprintf("%s, %s: %s", h.repo.Describe(ctx, commit), c.Arms[1].Name, trial))
+	b.Note(fmt.Sprintf("%s, %s: %s", b.repo.Describe(ctx, commit), c.Arms[1].Name, trial))
 	return trial, nil
 }
 
-func (h *hunt) runPair(ctx context.Context, c campaign.Campaign) (*records.Entry, error) {
-	env, err := h.environment(h.progress)
+func (b *bisection) runPair(ctx context.Context, c campaign.Campaign) (*records.Entry, error) {
+	env, err := b.environment(b.progress)
 	if err != nil {
 		return nil, err
 	}
-	env.Command = h.settings.withVariables(env.Command)
-	c.Record, h.began = h.record, time.Now()
+	env.Command = b.settings.withVariables(env.Command)
+	c.Record, b.began = b.record, time.Now()
 	return c.Run(ctx, env)
 }
 
-func (h *hunt) report(ctx context.Context, result bisect.Result) error {
+func (b *bisection) report(ctx context.Context, result bisect.Result) error {
 	var err error
-	if h.settings.isOn("json") {
-		err = h.printJSON(struct {
+	if b.settings.isOn("json") {
+		err = b.printJSON(struct {
 			bisect.Result
 			Record string `json:"record"`
-		}{result, h.record})
+		}{result, b.record})
 	} else {
-		err = h.print(h.describe(ctx, result))
+		err = b.print(b.describe(ctx, result))
 	}
 	switch {
 	case err != nil:
@@ -173,13 +174,13 @@ func (h *hunt) report(ctx context.Context, result bisect.Result) error {
 	return nil
 }
 
-func (h *hunt) describe(ctx context.Context, result bisect.Result) string {
+func (b *bisection) describe(ctx context.Context, result bisect.Result) string {
 	did := map[bisect.Why]string{bisect.Tokens: "changed the tokens", bisect.Replays: "lost the replays", bisect.Speed: "lost speed"}[result.Why]
 	var lines []string
 	list := func(heading string, commits ...string) {
 		lines = append(lines, heading)
 		for _, commit := range commits {
-			lines = append(lines, "  "+h.repo.Describe(ctx, commit))
+			lines = append(lines, "  "+b.repo.Describe(ctx, commit))
 		}
 	}
 	switch {
@@ -198,7 +199,7 @@ func (h *hunt) describe(ctx context.Context, result bisect.Result) string {
 	if len(result.Skipped) > 0 {
 		list("Skipped, since they did not build or run:", result.Skipped...)
 	}
-	list("The campaigns are in " + h.record)
+	list("The campaigns are in " + b.record)
 	for i, line := range lines {
 		lines[i] = reports.Printable(line) + "\n"
 	}

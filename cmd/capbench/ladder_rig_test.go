@@ -255,7 +255,8 @@ func serveForLadder(t *testing.T, service string) (dir, port string) {
 			t.Cleanup(func() { _, _ = stdin.Close(), cmd.Wait() })
 			return dir, ports[0]
 		}
-		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() == 77 {
+		_ = cmd.Wait()
+		if cmd.ProcessState.ExitCode() == 77 {
 			testkit.Missing(t, "%s cannot be started: %s", service, stderr)
 		}
 		if tries == 3 || !strings.Contains(stderr.String(), "already in use") {

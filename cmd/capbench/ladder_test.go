@@ -152,7 +152,8 @@ func TestLadderNamesWhatIsWrongWithAHost(t *testing.T) {
 	r.host("no slurm", keys{"slurm": nil, "capbench": self(t)}).variable["PATH"] = t.TempDir()
 	cells := r.run(1).is("INCOMPLETE INCOMPLETE INCOMPLETE INCOMPLETE FAIL INCOMPLETE").Cells
 	for i, words := range []string{"change the host's dir", "no module for <secret>\nthe setup", "host's scratch", "capbench", "absent-engine", "no sbatch"} {
-		if testkit.WantText(t, cells[i].Detail, words); strings.Contains(cells[i].Detail, "campaign.yaml") {
+		testkit.WantText(t, cells[i].Detail, words)
+		if strings.Contains(cells[i].Detail, "campaign.yaml") {
 			t.Errorf("%q names a file that the user never wrote", cells[i].Detail)
 		}
 	}

@@ -37,7 +37,8 @@ func (o *ladderOutput) formatOf(path string) string {
 
 // check finds out now what would otherwise fail only after the last cell.
 func (o *ladderOutput) check(asJSON bool, ladderPath string) error {
-	if o.format = strings.ToLower(o.format); asJSON && o.format == "" {
+	o.format = strings.ToLower(o.format)
+	if asJSON && o.format == "" {
 		o.format = "json"
 	}
 	if o.format != "" && ladderFormats[o.format] == nil {

@@ -48,7 +48,8 @@ func claimsOf(v records.Verdict) (claims []claim) {
 	seen := map[string]int{}
 	add := func(value any, format string, args ...any) {
 		name := fmt.Sprintf(format, args...)
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name += fmt.Sprintf(" (number %d)", seen[name])
 		}
 		claims = append(claims, claim{name: name, value: value})

@@ -102,7 +102,8 @@ func Read(e *records.Entry) (t Trial) {
 	if answers.Replay != records.AnswerProven && (good.Replays == nil || tried.Replays == nil) {
 		t.Unchecked = append(t.Unchecked, Replays)
 	}
-	if t.Skip = doubtOfSpeed(e); t.Skip != "" {
+	t.Skip = doubtOfSpeed(e)
+	if t.Skip != "" {
 		return t
 	}
 	for _, ours := range tried.Legs {

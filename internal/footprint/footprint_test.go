@@ -23,7 +23,8 @@ func enter(t *testing.T, files map[string]string) {
 	testkit.Must(t, err)
 	t.Chdir(dir)
 	for name, text := range files {
-		if testkit.Write(t, name, text); strings.HasPrefix(text, "#!") {
+		testkit.Write(t, name, text)
+		if strings.HasPrefix(text, "#!") {
 			testkit.Must(t, os.Chmod(name, 0o755))
 		}
 	}
@@ -66,7 +67,8 @@ func TestTwoBuildsThatDifferInALibraryDiffer(t *testing.T) {
 	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, []string{"bin/libplugin.so", "lib/libcore.so"}) || files.Changed(t.Context()) != "" {
 		t.Errorf("before it starts, its files are %q", got)
 	}
-	if testkit.Write(t, "bin/libplugin.so", "two"); files.Changed(t.Context()) != "bin/libplugin.so" {
+	testkit.Write(t, "bin/libplugin.so", "two")
+	if files.Changed(t.Context()) != "bin/libplugin.so" {
 		t.Error("the rebuilt library went unnoticed")
 	}
 

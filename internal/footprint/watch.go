@@ -79,7 +79,8 @@ func (w *Watch) look() {
 		}
 		var command commandLine
 		command.Args, _ = process.CmdLine()
-		if command.Dir, _ = process.Cwd(); len(command.Args) > 0 {
+		command.Dir, _ = process.Cwd()
+		if len(command.Args) > 0 {
 			for _, script := range command.scripts() {
 				w.seen[script] = true
 			}

@@ -61,7 +61,8 @@ func Create(path string, hidden *secrets.Set, fatal *regexp.Regexp) (*Log, error
 			if stopping || !pattern.MayMatch(line) || !pattern.Match(line) {
 				return
 			}
-			if l.fatals++; l.fatals == 1 {
+			l.fatals++
+			if l.fatals == 1 {
 				l.firstFatal = string(line[:min(len(line), 300)])
 			}
 		}, pattern, stopLines)

@@ -67,7 +67,8 @@ func TestTwoStreamsNeverCutEachOthersLines(t *testing.T) {
 	fmt.Fprint(first, "one\nFA")
 	fmt.Fprint(second, "two\n")
 	fmt.Fprint(first, "TAL\nthree")
-	if testkit.Must(t, first.Flush()); log.String() != "one\ntwo\nFATAL\nthree" {
+	testkit.Must(t, first.Flush())
+	if log.String() != "one\ntwo\nFATAL\nthree" {
 		t.Errorf("got %q", log.String())
 	}
 }
@@ -76,7 +77,8 @@ func TestAnEndlessLineIsKeptOnlyInPart(t *testing.T) {
 	var lengths []int
 	lines := leglog.NewLines(func(line []byte) { lengths = append(lengths, len(line)) })
 	fmt.Fprint(lines, strings.Repeat("x", 3*leglog.MaxLineBytes), "\nnext")
-	if lines.Flush(); !slices.Equal(lengths, []int{leglog.MaxLineBytes, 4}) {
+	lines.Flush()
+	if !slices.Equal(lengths, []int{leglog.MaxLineBytes, 4}) {
 		t.Errorf("the lines have %v bytes", lengths)
 	}
 }

@@ -105,7 +105,8 @@ func Parse(file []byte) ([]Tensor, error) {
 		if e.Offsets[0] != end {
 			return nil, fmt.Errorf("tensor %q starts at byte %d, but the one before it ends at %d", e.name, e.Offsets[0], end)
 		}
-		if end = e.Offsets[1]; end > uint64(len(data)) {
+		end = e.Offsets[1]
+		if end > uint64(len(data)) {
 			return nil, fmt.Errorf("the file is cut off: tensor %q ends at byte %d of the data, which has %d", e.name, end, len(data))
 		}
 		tensors[i] = Tensor{e.name, e.DType, e.Shape, data[e.Offsets[0]:end:end]}
@@ -140,7 +141,8 @@ func (e entry) check() error {
 	size, known := elementBytes[e.DType]
 	for _, extent := range e.Shape {
 		var overflow uint64
-		if overflow, size = bits.Mul64(size, uint64(extent)); extent < 0 || overflow != 0 {
+		overflow, size = bits.Mul64(size, uint64(extent))
+		if extent < 0 || overflow != 0 {
 			return fmt.Errorf("its shape is impossible")
 		}
 	}

@@ -48,7 +48,8 @@ func (s *Session) Adopt(leg context.Context, spans []Span, hide func(string) str
 	room := maxLegSpans
 	var adopt func(parent context.Context, span Span)
 	adopt = func(parent context.Context, span Span) {
-		if room--; room < 0 {
+		room--
+		if room < 0 {
 			return
 		}
 		ctx, started := s.Tracer.Start(parent, hide(span.Name), trace.WithTimestamp(time.Unix(0, span.Start)), trace.WithAttributes(attributes(span.Attributes, hide)...))

@@ -56,7 +56,8 @@ func ForLeg(ctx context.Context, spansFile string, steps bool) context.Context {
 		variables = append(variables, strings.ToUpper(key)+"="+value)
 	}
 	if trace.SpanFromContext(ctx).IsRecording() {
-		if variables = append(variables, spansVariable+"="+spansFile); steps {
+		variables = append(variables, spansVariable+"="+spansFile)
+		if steps {
 			variables = append(variables, stepsVariable+"=1")
 		}
 	}

@@ -106,7 +106,8 @@ func (f *File) check() error {
 	}
 	total := 0
 	for i, a := range f.Answers {
-		switch total += a.Prompt.MaxTokens; {
+		total += a.Prompt.MaxTokens
+		switch {
 		case a.Prompt.Text == "" && len(a.Prompt.IDs) == 0 && len(a.Prompt.Messages) == 0:
 			return fmt.Errorf("answer %d has no prompt", i)
 		case a.Text == "" && len(a.Tokens) == 0:

@@ -21,7 +21,8 @@ func TestAReferenceReadsBackAsItWasWrittenOrAsGitChangedIt(t *testing.T) {
 	testkit.Must(t, CheckWritable(path))
 	testkit.Must(t, Write(path, *first))
 	second, err := Read(path)
-	if testkit.Must(t, err); !reflect.DeepEqual(first.Answers, second.Answers) || first.Answers[0].Top[0][1].Value != -0.5 {
+	testkit.Must(t, err)
+	if !reflect.DeepEqual(first.Answers, second.Answers) || first.Answers[0].Top[0][1].Value != -0.5 {
 		t.Errorf("%+v came back as %+v", first, second)
 	}
 }

@@ -171,7 +171,8 @@ func setScalar(target reflect.Value, text string) (expected string) {
 	switch target.Interface().(type) {
 	case bool:
 		truth, known := map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}[text]
-		if target.SetBool(truth); !known {
+		target.SetBool(truth)
+		if !known {
 			return "true or false"
 		}
 	case time.Duration:

@@ -114,7 +114,8 @@ type builder struct {
 }
 
 func (b *builder) node(kind Kind, line, depth int) (*Node, error) {
-	if b.count++; b.count > maxNodes {
+	b.count++
+	if b.count > maxNodes {
 		return nil, fmt.Errorf("it has more values than the limit of %d: split it up", maxNodes)
 	}
 	if depth > textfile.MaxDepth {

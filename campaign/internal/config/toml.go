@@ -74,7 +74,8 @@ func (r *tomlReader) read(data []byte) (*Node, error) {
 
 // descend returns the node that a dotted key names, and makes what is missing on the way.
 func (r *tomlReader) descend(n *Node, path unstable.Iterator, depth int) (_ *Node, _ int, err error) {
-	if r.keys++; r.keys > maxTOMLKeys {
+	r.keys++
+	if r.keys > maxTOMLKeys {
 		return nil, 0, fmt.Errorf("it has more keys than the limit of %d for TOML: use fewer, or write it as YAML or JSON", maxTOMLKeys)
 	}
 	for path.Next() {

@@ -107,7 +107,8 @@ func TestASampleIsSettledByItsSeed(t *testing.T) {
 	path := testkit.Write(t, filepath.Join(t.TempDir(), "p.txt"), numbered(MaxCount+1))
 	draw := func(count int, seed int64) []string {
 		sample, err := Read(Query{path, count, seed})
-		if testkit.Must(t, err); sample.Source.Total != MaxCount+1 || sample.Source.Taken != len(sample.Prompts) || *sample.Source.Seed != seed {
+		testkit.Must(t, err)
+		if sample.Source.Total != MaxCount+1 || sample.Source.Taken != len(sample.Prompts) || *sample.Source.Seed != seed {
 			t.Fatalf("got %+v", sample.Source)
 		}
 		return textsOf(sample)
@@ -137,7 +138,8 @@ func TestADataSetIsNotHeldInMemory(t *testing.T) {
 	}
 	picked, live := newSampler(Query{}), []uint64{}
 	testkit.Must(t, scan(io.MultiReader(append(parts, strings.NewReader(`"end"]`))...), "p.json", func(prompt records.Prompt) {
-		if picked.offer(prompt); picked.total == rows/10 || picked.total == rows {
+		picked.offer(prompt)
+		if picked.total == rows/10 || picked.total == rows {
 			var memory runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&memory)

@@ -55,7 +55,8 @@ func untraceable(leader int, mark string) (pids []int) {
 			if p.parent != family[i] || slices.Contains(family, p.pid) {
 				continue
 			}
-			if family = append(family, p.pid); !p.belongs(leader, mark) {
+			family = append(family, p.pid)
+			if !p.belongs(leader, mark) {
 				pids = append(pids, p.pid)
 			}
 		}

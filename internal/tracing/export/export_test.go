@@ -68,7 +68,8 @@ func TestSignalsAreSentOnlyWhereAVariableSays(t *testing.T) {
 func startWith(t testing.TB, answer http.HandlerFunc) (e *Exporter, requests *atomic.Int32, notes *strings.Builder) {
 	requests, notes = new(atomic.Int32), new(strings.Builder)
 	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/v1/traces" {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if r.URL.Path == "/v1/traces" {
 			requests.Add(1)
 		}
 		answer(w, r)

@@ -33,7 +33,8 @@ const (
 func protocolFor(signal string) (protocol, error) {
 	word := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
 	setting := func(suffix string) (name string) {
-		if name = "OTEL_EXPORTER_OTLP_" + signal + "_" + suffix; word(name) == "" {
+		name = "OTEL_EXPORTER_OTLP_" + signal + "_" + suffix
+		if word(name) == "" {
 			return "OTEL_EXPORTER_OTLP_" + suffix
 		}
 		return name

@@ -102,7 +102,8 @@ func (t *tracks) place(span sdktrace.ReadOnlySpan) (track int) {
 		for len(open) > 0 && end(open[len(open)-1]) <= start(span) {
 			open = open[:len(open)-1]
 		}
-		if (*t)[i] = open; len(open) == 0 && track < 0 {
+		(*t)[i] = open
+		if len(open) == 0 && track < 0 {
 			track = i
 		} else if len(open) > 0 && open[len(open)-1].SpanContext().SpanID() == span.Parent().SpanID() && end(span) <= end(open[len(open)-1]) {
 			track = i
@@ -110,7 +111,8 @@ func (t *tracks) place(span sdktrace.ReadOnlySpan) (track int) {
 		}
 	}
 	if track < 0 {
-		if track = len(*t); track == maxTracks {
+		track = len(*t)
+		if track == maxTracks {
 			return track
 		}
 		*t = append(*t, nil)

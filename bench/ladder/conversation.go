@@ -20,11 +20,11 @@ const stopPatience = campaignPatience + 10*time.Second
 const cancelled = "cancelled"
 
 // runCell returns a cell's result, which is the earlier one if that still holds.
-func (c *climb) runCell(ctx context.Context, cell *Cell, earlier *attempt, way route) records.Cell {
-	v := &visit{climb: c, cell: cell, earlier: earlier, finished: earlier.finishes(cell) && !c.Again}
+func (r *runner) runCell(ctx context.Context, cell *Cell, earlier *attempt, way route) records.Cell {
+	c := &conversation{runner: r, cell: cell, earlier: earlier, finished: earlier.finishes(cell) && !r.Again}
 	err := ctx.Err()
 	if err == nil {
-		err = v.run(ctx, way)
+		err = c.run(ctx, way)
 	}
 	if ctx.Err() != nil && err != nil {
 		err = errors.New(cancelled)
@@ -32,11 +32,12 @@ func (c *climb) runCell(ctx context.Context, cell *Cell, earlier *attempt, way r
 		err = errors.New(cell.Host.hideSecrets(err.Error()))
 	}
 	switch {
-	case v.outcome != nil:
-		return judge(cell, v.outcome)
-	case v.finished:
+	case c.outcome != nil:
+		return judge(cell, c.outcome)
+	case c.finished:
 		result := judge(cell, earlier)
-		if result.Earlier = true; err != nil && ctx.Err() == nil {
+		result.Earlier = true
+		if err != nil && ctx.Err() == nil {
 			result.Detail = strings.TrimSpace(result.Detail + "\nfinished earlier, but its inputs could not be checked for changes: " + err.Error())
 		}
 		return result
@@ -51,31 +52,31 @@ func (a *attempt) unfinishedEntry() *records.Entry {
 	return a.entry
 }
 
-// A visit is one conversation with an agent.
-type visit struct {
-	*climb
+// A conversation is all that passes between the ladder and one agent.
+type conversation struct {
+	*runner
 	cell     *Cell
 	earlier  *attempt
 	finished bool // earlier stands, unless the agent finds that an input has changed
 
 	began   bool     // a part of a campaign has arrived
-	outcome *attempt // nil if nothing came of the visit
+	outcome *attempt // nil if nothing came of the conversation
 }
 
-func (v *visit) order(p programs) order {
-	h := v.cell.Host
+func (c *conversation) order(p programs) order {
+	h := c.cell.Host
 	o := order{
-		Protocol: protocol, Key: hashOf(owner(v.record.Dir()), v.cell.key()), Campaign: v.cell.Campaign, Inputs: v.cell.Inputs, Engines: v.cell.Engines,
-		Again: v.Again, Record: v.record.Dir(), Scratch: h.scratch(), Slurm: h.Slurm, JobProgram: p.job,
+		Protocol: protocol, Key: hashOf(owner(c.record.Dir()), c.cell.key()), Campaign: c.cell.Campaign, Inputs: c.cell.Inputs, Engines: c.cell.Engines,
+		Again: c.Again, Record: c.record.Dir(), Scratch: h.scratch(), Slurm: h.Slurm, JobProgram: p.job,
 	}
 	o.Origin.Ladder = h.described()
-	if v.Command != nil {
-		o.Origin.Command = v.Command(*v.cell)
+	if c.Command != nil {
+		o.Origin.Command = c.Command(*c.cell)
 	}
-	if v.finished {
-		o.Finished, o.FinishedFiles = v.earlier.Stamp, v.earlier.Files
+	if c.finished {
+		o.Finished, o.FinishedFiles = c.earlier.Stamp, c.earlier.Files
 	}
-	if v.earlier != nil && v.earlier.entry != nil && v.earlier.entry.Superseded != nil {
+	if c.earlier != nil && c.earlier.entry != nil && c.earlier.entry.Superseded != nil {
 		o.Again = true // a withdrawn campaign is not worth finishing
 	}
 	if h.Slurm != nil {
@@ -84,16 +85,16 @@ func (v *visit) order(p programs) order {
 	return o
 }
 
-func (v *visit) script(p programs) string {
-	h := v.cell.Host
+func (c *conversation) script(p programs) string {
+	h := c.cell.Host
 	script := answer("{}") + "\n" + h.preamble() // an empty event says that the login is over
 	if h.Slurm == nil {
 		script += setupScript(h.Setup)
 	}
-	return script + "exec " + quotePath(p.agent) + " " + quoteAll(v.AgentArgs)
+	return script + "exec " + quotePath(p.agent) + " " + quoteAll(c.AgentArgs)
 }
 
-func (v *visit) run(ctx context.Context, way route) error {
+func (c *conversation) run(ctx context.Context, way route) error {
 	p, err := way.install()
 	if err != nil {
 		return err
@@ -111,28 +112,28 @@ func (v *visit) run(ctx context.Context, way route) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	agent, err := startShell(v.cell.Host, v.script(p))
+	agent, err := startShell(c.cell.Host, c.script(p))
 	if err != nil {
 		return err
 	}
 	heard := make(chan struct{})
-	go direct(ctx, agent, v.order(p), loggedIn, heard)
-	last, err := v.listen(agent, inbox.Path, endLogin)
+	go direct(ctx, agent, c.order(p), loggedIn, heard)
+	last, err := c.listen(agent, inbox.Path, endLogin)
 	close(heard)
 
 	switch {
-	case last.Unchanged && v.finished:
+	case last.Unchanged && c.finished:
 	case last.End != nil:
 		if last.End.Message == cancelled && ctx.Err() == nil {
 			last.End.Message = "capbench on the host was told to stop, as happens when a host shuts down"
 		}
-		if v.keep(inbox.Path, last.End, false) {
+		if c.keep(inbox.Path, last.End, false) {
 			agent.send(forgetLine)
 		}
 	default:
 		_ = agent.stdout.Close()
-		if err = cmp.Or(err, agent.wait(), errors.New("capbench on the host ended without a result")); v.began {
-			v.keep(inbox.Path, &attempt{Message: err.Error()}, true)
+		if err = cmp.Or(err, agent.wait(), errors.New("capbench on the host ended without a result")); c.began {
+			c.keep(inbox.Path, &attempt{Message: err.Error()}, true)
 		}
 		return err
 	}
@@ -170,7 +171,7 @@ func direct(ctx context.Context, agent *shell, o order, loggedIn, heard <-chan s
 }
 
 // listen takes in the agent's events, and returns the last.
-func (v *visit) listen(agent *shell, inbox string, endLogin func()) (last event, err error) {
+func (c *conversation) listen(agent *shell, inbox string, endLogin func()) (last event, err error) {
 	readMarked(agent.stdout, func(text []byte) bool {
 		endLogin()
 		last = event{}
@@ -179,10 +180,10 @@ func (v *visit) listen(agent *shell, inbox string, endLogin func()) (last event,
 			return false
 		}
 		if last.Said != "" {
-			v.tell(v.cell, last)
+			c.tell(c.cell, last)
 		}
 		if last.File != "" {
-			v.began, err = true, receive(inbox, last)
+			c.began, err = true, receive(inbox, last)
 		}
 		if err != nil {
 			last = event{}
@@ -194,9 +195,9 @@ func (v *visit) listen(agent *shell, inbox string, endLogin func()) (last event,
 
 // keep merges what arrived into the record, even from a host that was lost, and reports whether the host's own copy
 // is of no further use.
-func (v *visit) keep(inbox string, a *attempt, lost bool) (done bool) {
-	a.Message, a.LastWords = v.cell.Host.hideSecrets(a.Message), v.cell.Host.hideSecrets(a.LastWords)
-	v.outcome = a
+func (c *conversation) keep(inbox string, a *attempt, lost bool) (done bool) {
+	a.Message, a.LastWords = c.cell.Host.hideSecrets(a.Message), c.cell.Host.hideSecrets(a.LastWords)
+	c.outcome = a
 	entries, _, _ := records.List(inbox) // there may be nothing, and Merge reports any other trouble
 	for _, entry := range entries {
 		if entry.ID == a.ID || lost {
@@ -209,7 +210,7 @@ func (v *visit) keep(inbox string, a *attempt, lost bool) (done bool) {
 	var merged records.Merged
 	var err error
 	if len(entries) > 0 {
-		merged, err = v.record.Merge(inbox)
+		merged, err = c.record.Merge(inbox)
 	}
 	switch {
 	case err != nil:
@@ -217,9 +218,9 @@ func (v *visit) keep(inbox string, a *attempt, lost bool) (done bool) {
 	case len(merged.Conflicts) > 0:
 		*a = attempt{Message: "the record has other lines for campaign " + merged.Conflicts[0] + " than the host: run the ladder again"}
 	}
-	if saveErr := remember(v.record.Dir(), v.cell, a); saveErr != nil {
-		v.tell(v.cell, event{Said: "cannot note the result, so the next run will ask the host for it: " + saveErr.Error()})
+	if saveErr := remember(c.record.Dir(), c.cell, a); saveErr != nil {
+		c.tell(c.cell, event{Said: "cannot note the result, so the next run will ask the host for it: " + saveErr.Error()})
 		return false
 	}
-	return err == nil && (a.entry == nil || a.finishes(v.cell) || v.cell.Host.Slurm != nil) // a job is never resumed
+	return err == nil && (a.entry == nil || a.finishes(c.cell) || c.cell.Host.Slurm != nil) // a job is never resumed
 }
