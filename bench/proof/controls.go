@@ -30,7 +30,7 @@ type Trial struct {
 	Fault string
 	// RoundHead gives the captured arm a BF16 head, and so the right to part at ties.
 	RoundHead bool
-	// Prompts, if set, are all that is run, for MaxTokens tokens: the battery is left out.
+	// Prompts, if set, are all that is run, for MaxTokens tokens: the battery is left out. Requests are decided.
 	Prompts   []records.Prompt
 	MaxTokens int
 	// Recurrent asks for a model that has recurrent state.
@@ -46,7 +46,7 @@ func ControlNames() []string {
 	for _, fault := range faults.All() {
 		names = append(names, string(fault))
 	}
-	return names
+	return append(names, decisionControlNames()...)
 }
 
 // RunControls runs a trial with nothing planted, and then one for each of the named controls.
@@ -61,8 +61,14 @@ func RunControls(ctx context.Context, rig Rig, names []string) ([]Control, error
 		return nil, err
 	}
 	var controls []Control
+	runDecisionControl := decisionControls(ctx, rig)
 	for _, name := range names {
-		control, err := runControl(ctx, rig, faults.Fault(name), &sound.Campaign)
+		var control Control
+		if fault, decides := strings.CutPrefix(name, ofDecisions); decides {
+			control, err = runDecisionControl(fault, &sound.Campaign)
+		} else {
+			control, err = runControl(ctx, rig, faults.Fault(name), &sound.Campaign)
+		}
 		if errors.Is(err, errors.ErrUnsupported) {
 			control.NotRun, err = err.Error(), nil
 		}
@@ -109,6 +115,10 @@ func runControl(ctx context.Context, rig Rig, fault faults.Fault, sound *records
 			return Control{}, err
 		}
 	}
+	return runPlanted(ctx, rig, trial)
+}
+
+func runPlanted(ctx context.Context, rig Rig, trial Trial) (Control, error) {
 	entry, err := rig(ctx, trial)
 	if err != nil {
 		return Control{}, err
@@ -143,7 +153,7 @@ func firstFailure(entry *records.Entry) string {
 		return ""
 	}
 	check, pair := entry.Verdict.Checks[at], entry.Verdict.Comparisons[0]
-	if check.Gate != records.GateTokens {
+	if check.Gate != records.GateTokens || entry.Campaign.Task != records.Generate {
 		return fmt.Sprintf("%s: %s", check.Gate, check.Detail)
 	}
 	by := []string{fmt.Sprintf("%s: %s", check.Gate, pair.Tokens)}

@@ -126,6 +126,8 @@ func wantControlsCaught(t *testing.T, device string) {
 		"wrong-cold-step": "at step 1 ", "past-block-edge": "of edges", "bad-process": "of processes", "silent-fallback": "replays:",
 		"leak": "memory:", "nan-logits": "tokens: degenerate", "fault-after-tie": "behind the exact-tie", "hidden-wait": "host_free:",
 		"warm-up-state": "tokens:", "uncleared-state": "tokens:",
+		"decide-frozen-position": "up to 4096 tokens: mean KL", "decide-stale-piece": "mean KL", "decide-stale-schema": "mean KL",
+		"decide-unmasked-padding": "mean KL", "decide-uncleared-state": "mean KL", "decide-warm-up-state": "mean KL", "decide-silent-fallback": "replays:",
 	}
 	controls := decode[[]struct {
 		Control string `json:"control"`

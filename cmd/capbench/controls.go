@@ -15,6 +15,7 @@ import (
 	"github.com/capbench/capbench/bench/proof"
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/capture"
+	"github.com/capbench/capbench/internal/decide"
 	"github.com/capbench/capbench/internal/engine/check/faults"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
@@ -72,6 +73,9 @@ func (a *app) rig(base campaign.Campaign) proof.Rig {
 		}
 		if trial.Prompts != nil {
 			c.Prompts, c.MaxTokens = trial.Prompts, &trial.MaxTokens
+		}
+		if trial.Prompts != nil && trial.Prompts[0].Request != "" {
+			c.Model, c.MaxTokens = decide.DefaultModel, nil
 		}
 		env, err := a.environment(onlyNotes{newProgress(a)})
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/models"
 )
@@ -34,7 +35,11 @@ func (a *app) exportCommand() *cobra.Command {
 		if err := model.Export(command.Context(), args[0]); err != nil {
 			return err
 		}
-		a.note(fmt.Sprintf("Wrote %s to %s (%.1f MB)", model.Name, args[0], float64(model.Weights.Bytes())/1e6))
+		size := model.Weights.Bytes()
+		if model.JointHead != nil {
+			size += op.PackedSize(model.JointHead.Tensors)
+		}
+		a.note(fmt.Sprintf("Wrote %s to %s (%.1f MB)", model.Name, args[0], float64(size)/1e6))
 		return nil
 	}
 	return command
