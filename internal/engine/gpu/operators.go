@@ -24,7 +24,7 @@ func operators() []operator {
 		projectOperator(), gateOperator(), mixOperator(), headOperator(), attendOperator(),
 		embedOperator(), routeOperator(), pickOperator(), copyOperator(), seedOperator(), sweepOperator(),
 		gatherOperator(), settleOperator(), productOperator(), attendPromptOperator(),
-		prepareOperator(), biasOperator(), recurOperator(),
+		prepareOperator(), biasOperator(), recurOperator(), recurPromptOperator(),
 	}
 }
 

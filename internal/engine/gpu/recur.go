@@ -14,6 +14,9 @@ var recurKernel = entry[recurArgs]{name: "recur", threads: recurBlock}
 func recurOperator() operator { return newOperator("recur", (*machine).recur, recurKernel.kernel()) }
 
 func (m *machine) recur(o op.Recur) ([]Launch, error) {
+	if o.Batch > 1 && !o.Rows.Apart {
+		return m.recurPrompt(o), nil
+	}
 	requests, tokens := 1, o.Batch
 	if o.Rows.Apart {
 		requests, tokens = o.Batch, 1
