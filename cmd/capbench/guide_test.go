@@ -81,3 +81,28 @@ func TestTheWalkThroughRunsAsItIsWritten(t *testing.T) {
 		}
 	}
 }
+
+var (
+	shownCommand = regexp.MustCompile("(?m)(?:^|`|\\$ |&& )capbench ((?:record )?[a-z]+)( [^`#|&\\n]*)")
+	shownFlag    = regexp.MustCompile(` (--[a-z-]+)`)
+)
+
+func TestTheManualsCommandsHaveTheFlagsThatItGivesThem(t *testing.T) {
+	pages, err := filepath.Glob("../../docs/*.md")
+	testkit.Must(t, err)
+	checked := 0
+	for _, page := range append(pages, "../../README.md") {
+		for _, shown := range shownCommand.FindAllStringSubmatch(string(testkit.Read(t, page)), -1) {
+			for _, flag := range shownFlag.FindAllStringSubmatch(shown[2], -1) {
+				checked++
+				help := capbench(t, append(strings.Fields(shown[1]), "--help")...).stdout
+				if !regexp.MustCompile(`(?m)^ +(-\w, )?` + flag[1] + `\s`).MatchString(help) {
+					t.Errorf("%s gives %s to capbench %s, which has no such flag", page, flag[1], shown[1])
+				}
+			}
+		}
+	}
+	if checked < 50 {
+		t.Errorf("only %d flags were found", checked)
+	}
+}
