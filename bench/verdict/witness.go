@@ -25,7 +25,7 @@ func (j *judge) checkWitness(arm records.Arm, result *records.ArmResult) (witnes
 		seen += fmt.Sprintf(", where the engine claims %s", plural(*l.Claimed, "replay"))
 		perToken += fmt.Sprintf("; the engine claims %.2f replays", float64(*l.Claimed)/float64(l.Steps))
 	}
-	result.Launches, result.Details = l, append(result.Details, records.Detail{Label: "launches", Value: perToken})
+	result.Launches, result.Details = l, append(result.Details, records.Detail{Label: "launches with prefill", Value: perToken})
 	if result.Replays == nil && !j.firstRules() {
 		result.Replays = &l.Graphs
 	}

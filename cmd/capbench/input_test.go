@@ -14,7 +14,7 @@ func TestBadInputGetsOneMessageAndWritesNothing(t *testing.T) {
 	cutOff := t.TempDir()
 	testkit.Must(t, os.CopyFS(cutOff, os.DirFS(testkit.Data(t, "checkpoints", "llama"))))
 	testkit.Must(t, os.Truncate(filepath.Join(cutOff, "model.safetensors"), 50_000))
-	otherArchitecture := filepath.Dir(testkit.Write(t, filepath.Join(t.TempDir(), "config.json"), `{"model_type": "qwen3_5_moe"}`))
+	otherArchitecture := filepath.Dir(testkit.Write(t, filepath.Join(t.TempDir(), "config.json"), `{"model_type": "mamba"}`))
 	llama, file := testkit.Data(t, "checkpoints", "llama"), func(text string) string { return writeCampaign(t, "c.yaml", text) }
 
 	const bad, refused = problem.ExitBadInput, problem.ExitRefused
@@ -42,10 +42,10 @@ func TestBadInputGetsOneMessageAndWritesNothing(t *testing.T) {
 		"two arms are named":         {bad, []string{file("arms: [default, default]")}},
 		"it has no command":          {bad, []string{file("arms: [eager]")}},
 		"there is no shell":          {bad, []string{file("arms: [{name: a, command: [./engine --bench]}]")}},
-		`match is "close"`:           {bad, []string{file("arms: [{name: default, match: close}]")}},
+		`match is "alike"`:           {bad, []string{file("arms: [{name: default, match: alike}]")}},
 		`did you mean "captured"?`:   {bad, []string{file("waivers: [{arm: capture, gate: tokens}]")}},
 		"cases[1]":                   {bad, []string{file("cases: [{model: seeded:tiny}, {model: seeded:huge}]")}},
-		"qwen3_5_moe":                {refused, []string{"--model", otherArchitecture, "--device", "cuda:99"}},
+		"mamba":                      {refused, []string{"--model", otherArchitecture, "--device", "cuda:99"}},
 		"cuda":                       {refused, []string{"--device", "cuda:99"}},
 		"sliding_window":             {refused, []string{"--model", testkit.Data(t, "checkpoints", "mistral"), "--max-tokens", "400"}},
 		"cannot reset":               {refused, []string{"--reset"}},

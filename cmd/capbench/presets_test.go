@@ -77,7 +77,7 @@ func TestTheVLLMCppPresetFailsGibberishAndFallback(t *testing.T) {
 			withVLLMCLI(t)
 			t.Setenv(variable, "200")
 			capbench(t, "init", "vllm.cpp").exits(t, 0)
-			testkit.WantText(t, capbench(t, "run", "campaign.yaml", "--triples", "1").exits(t, problem.ExitFailed).stdout, want)
+			testkit.WantText(t, capbench(t, "run", "campaign.yaml", "--triples", "1", "--prove=false").exits(t, problem.ExitFailed).stdout, want)
 		})
 	}
 }
@@ -89,11 +89,11 @@ func TestInitWritesAFileWhoseArmsDifferForEveryPreset(t *testing.T) {
 			t.Setenv("XDG_CACHE_HOME", t.TempDir())
 			const model = `my "model": #1`
 			capbench(t, "init", strings.ToUpper(preset.Name), "--model", model).exits(t, 0)
-			o := capbench(t, "run", "campaign.yaml", "--dry-run", "--witness=false").exits(t, 0)
-			if strings.Contains(o.stdout, "A/A") || strings.Count(o.stdout, "# Leg ") != 6*len(preset.Arms) {
+			o := capbench(t, "run", "campaign.yaml", "--dry-run", "--witness=false", "--prove=false").exits(t, 0)
+			if strings.Contains(o.stdout, "A/A") || strings.Count(o.stdout, ", triple ") != 6*len(preset.Arms) {
 				t.Errorf("got\n%s", o.stdout)
 			}
-			testkit.WantText(t, capbench(t, "run", "campaign.yaml", "--dry-run", "--json").stdout, `"name": "my \"model\": #1"`)
+			testkit.WantText(t, capbench(t, "run", "campaign.yaml", "--dry-run", "--json", "--prove=false").stdout, `"name": "my \"model\": #1"`)
 			testkit.WantText(t, capbench(t, "init", preset.Name).exits(t, problem.ExitBadInput).stderr, "exists")
 			testkit.WantText(t, capbench(t, "init").exits(t, 0).stdout, preset.Summary)
 			if left, _ := os.ReadDir("."); len(left) != 1 {
