@@ -24,11 +24,7 @@ func Text(w io.Writer, entries []*records.Entry) error {
 
 func textBlocks(e *records.Entry) []string {
 	heading := lines(fmt.Sprintf("Campaign %s: %s", e.ID, standing(e)), retraction(e))
-	var answers []string
-	for _, a := range opening(e) {
-		answers = append(answers, fmt.Sprintf("%-7s %s", a.Label+":", a.Text))
-	}
-	blocks := []string{heading, lines(answers...)}
+	blocks := []string{heading, labelled(opening(e))}
 	for _, c := range crashes(e) {
 		blocks = append(blocks, lines(c.Heading)+indented(c.Text()))
 	}
@@ -50,6 +46,18 @@ func textBlocks(e *records.Entry) []string {
 		notes = append(notes, c.Text)
 	}
 	return append(blocks, lines(append(notes, succession(e))...), lines(advice(e)...))
+}
+
+// labelled sets the answers' texts under each other.
+func labelled(answers []answer) string {
+	width, text := 0, ""
+	for _, a := range answers {
+		width = max(width, len(a.Label+":"))
+	}
+	for _, a := range answers {
+		text += lines(fmt.Sprintf("%-*s %s", width, a.Label+":", a.Text))
+	}
+	return text
 }
 
 // sayings quotes the first prompt and its continuation: once if the arms agree, and else for each.
