@@ -3,6 +3,7 @@ package arms
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/capbench/capbench/arms/internal/completions"
 	"github.com/capbench/capbench/records"
@@ -13,6 +14,8 @@ import (
 type meter struct {
 	source func(context.Context) *completions.Reading
 	marks  []mark
+	// keepsUp is set once waiting for the counter has changed nothing.
+	keepsUp bool
 }
 
 // metered returns the meter of a Prometheus counter, if the selector names one.
@@ -48,6 +51,24 @@ func (m *meter) read(ctx context.Context, answers int) {
 	}
 }
 
+// await reads the last mark again until the counter has gained what is due since the one before. A server may count a
+// request's passes only after it has sent the answer.
+func (m *meter) await(ctx context.Context, due int) {
+	const firstWait, lastWait = 5 * time.Millisecond, 80 * time.Millisecond
+	if m.keepsUp || len(m.marks) < 2 {
+		return
+	}
+	earlier, last := m.marks[len(m.marks)-2], &m.marks[len(m.marks)-1]
+	atFirst, known := last.reading.Since(earlier.reading)
+	gained := atFirst
+	for wait := firstWait; known && gained < due && wait <= lastWait; wait *= 2 {
+		time.Sleep(wait)
+		last.reading = m.source(ctx)
+		gained, known = last.reading.Since(earlier.reading)
+	}
+	m.keepsUp = atFirst < due && gained == atFirst
+}
+
 // gain returns what the counter gained during answers[from:to], as far as it could be read. That is all of it unless a
 // reading is missing, the counter went back, or it never appeared.
 func (m *meter) gain(from, to int) (gained int, whole bool) {
@@ -65,6 +86,15 @@ func (m *meter) gain(from, to int) (gained int, whole bool) {
 		gained, whole = gained+step, whole && known
 	}
 	return gained, whole
+}
+
+// atFirst returns what the counter stood at before the leg's first request, or 0 if that is not known.
+func (m *meter) atFirst() int {
+	if len(m.marks) == 0 {
+		return 0
+	}
+	count, _ := m.marks[0].reading.Since(&completions.Reading{})
+	return count
 }
 
 // count is gain, or nil unless that is whole.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -39,6 +40,7 @@ func tidied(line []byte) []byte {
 			keys[key] = strconv.AppendBool(nil, truth)
 		}
 	}
+	tidyTop(keys)
 	var notes map[string]json.RawMessage
 	if json.Unmarshal(keys["notes"], &notes) == nil {
 		for name, note := range notes {
@@ -50,4 +52,22 @@ func tidied(line []byte) []byte {
 	}
 	line, _ = json.Marshal(keys)
 	return line
+}
+
+// tidyTop takes the logits that are no numbers out of "top". Minus infinity is only that of a token that was ruled out.
+func tidyTop(keys map[string]json.RawMessage) {
+	var top [][][]any
+	if json.Unmarshal(keys["top"], &top) != nil {
+		return
+	}
+	for step := range top {
+		top[step] = slices.DeleteFunc(top[step], func(entry []any) bool {
+			broken := slices.Contains(entry, any("NaN")) || slices.Contains(entry, any("Infinity"))
+			if broken {
+				keys["nonfinite"] = json.RawMessage("true")
+			}
+			return broken || slices.Contains(entry, any("-Infinity"))
+		})
+	}
+	keys["top"], _ = json.Marshal(top) // it was JSON
 }

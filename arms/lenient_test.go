@@ -20,6 +20,8 @@ func TestResultsReadAsEnginesWriteThem(t *testing.T) {
 		`"stream": {"id": 7}`:                   `"other": 1`,
 		`"nonfinite": 1, "forced": 0`:           `"nonfinite": true`,
 		`"notes": {"n": 3, "s": "x"}`:           `"notes": {"n": "3", "s": "x"}`,
+		`"top": [[[1, 0.5], [2, -Infinity]]]`:   `"top": [[[1, 0.5]]]`,
+		`"top": [[[1, NaN]]]`:                   `"top": [[]], "nonfinite": true`,
 		`"memory_bytes": -4096`:                 `"memory_bytes": null`,
 	} {
 		got, err := read(ordinary)

@@ -50,8 +50,11 @@ func (s Server) ask(ctx context.Context, url string, pids func() []int, request 
 		request.Echo(&outcome.Generations[i])
 	}
 	v.gauges.replays.countReplays(&outcome, min(request.Warmup*len(request.Prompts), len(outcome.Generations)))
+	if s.URL == "" { // what the counter stood at is this process's too
+		outcome.OtherReplays = max(outcome.OtherReplays, v.gauges.replays.atFirst())
+	}
 	if err != nil {
-		return outcome, cmp.Or(context.Cause(ctx), s.markRefusal(ctx, v.Client, err))
+		return outcome, cmp.Or(context.Cause(ctx), s.mark(ctx, v.Client, err))
 	}
 	outcome.OutOfTime = len(outcome.Generations) < request.Repeat*len(request.Prompts)
 	if s.URL == "" {
@@ -81,6 +84,13 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 	for i := 1; i < len(starts) && err == nil; i++ {
 		err = v.send(ctx, answers, starts[i-1], starts[i], concurrency)
 		v.gauges.read(ctx, starts[i])
+		if v.watch != nil && v.watch.Replays && err == nil {
+			v.gauges.replays.await(ctx, replaysDue(answers[starts[i-1]:starts[i]]))
+		}
+		if v.watch != nil && err == nil && ctx.Err() != nil { // it was stopped before this wave's counts could be read
+			clear(answers[starts[i-1]:starts[i]])
+			err = context.Cause(ctx)
+		}
 		if v.isOutOfTime() {
 			break
 		}
@@ -109,6 +119,15 @@ func (v visit) free(ctx context.Context, concurrency int) (generations []records
 		v.gauges.note(generations, starts)
 	}
 	return generations, err
+}
+
+// replaysDue returns the fewest that a sound engine has for some answers: one for each piece of the longest, but for the
+// prefill's and two eager steps.
+func replaysDue(answers []*completions.Answer) (due int) {
+	for _, answer := range answers {
+		due = max(due, answer.Events-3)
+	}
+	return due
 }
 
 func (v visit) generation(a *completions.Answer, repeat, prompt int) (records.Generation, error) {

@@ -19,6 +19,8 @@ type Watch struct {
 	Within time.Duration
 	// Memory reads what a server's processes use, where it has no metric for that.
 	Memory func(pids []int) (bytes int64, known bool)
+	// Replays says that the server is meant to replay, so that a counter which falls short is given time to catch up.
+	Replays bool
 	// Launches reads a server's running totals, where it has no metrics for them.
 	Launches func() (graphs, captures int, known bool)
 }
@@ -32,9 +34,16 @@ func (w *Watch) alive() {
 // ErrRefused marks the error of a server that is well, and has turned a request down.
 var ErrRefused = errors.New("the server refused")
 
-type refusal struct{ error }
+// ErrUnable marks the error of a server that is still well, and has said that it could not finish a request.
+var ErrUnable = errors.New("the server could not answer")
 
-func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+// A marked error reads as it did, and also matches its mark.
+type marked struct {
+	error
+	mark error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
 
 // isBadRequest reports whether the server found fault with what was asked, and not with who asked.
 func isBadRequest(err error) bool {
@@ -42,13 +51,16 @@ func isBadRequest(err error) bool {
 	return answered && status.Status/100 == 4 && status.Status != http.StatusUnauthorized && status.Status != http.StatusForbidden
 }
 
-// markRefusal also counts a request that was shed under load, if the server is healthy afterwards.
-func (s Server) markRefusal(ctx context.Context, client *completions.Client, err error) error {
+// mark tells the errors of a server that lives on from its end. A request that was shed under load counts as refused.
+func (s Server) mark(ctx context.Context, client *completions.Client, err error) error {
 	status, answered := errors.AsType[*completions.StatusError](err)
 	_, unanswered := errors.AsType[*url.Error](err)
 	shed := s.Concurrency > 1 && (unanswered || answered && status.Status == http.StatusServiceUnavailable)
-	if isBadRequest(err) || completions.IsOverBatch(err) || shed && client.Health(ctx, s.Health) == nil {
-		return refusal{err}
+	switch {
+	case isBadRequest(err), completions.IsOverBatch(err), shed && client.Health(ctx, s.Health) == nil:
+		return marked{err, ErrRefused}
+	case completions.IsServerError(err) && client.Health(ctx, s.Health) == nil:
+		return marked{err, ErrUnable}
 	}
 	return err
 }

@@ -37,13 +37,13 @@ type keptServer struct {
 	tally     *witness.Tally // nil unless the witness counts for it
 }
 
-// sharesServers reports whether each arm can do the battery in one process. Whatever must happen between two
+// canShareServers reports whether each arm can do the battery in one process. Whatever must happen between two
 // processes, or can be read only at the end of one, needs one for each leg.
-func (p *Plan) sharesServers() bool {
+func (p *Plan) canShareServers() bool {
 	apart := func(arm *plannedArm) bool {
 		return arm.Server == nil || arm.Patterns != nil && arm.Patterns.Replays != ""
 	}
-	return p.Campaign.Battery != nil && !slices.ContainsFunc(p.arms, apart) && !p.spec.Reset && p.spec.BeforeLeg == nil && p.spec.AfterLeg == nil
+	return !slices.ContainsFunc(p.arms, apart) && !p.spec.Reset && p.spec.BeforeLeg == nil && p.spec.AfterLeg == nil
 }
 
 func isShared(workload *records.Workload) bool { return workload.Processes == 1 }
@@ -155,7 +155,7 @@ func (r *run) watchFor(job legJob, leg *records.Leg, alive func()) (watch *arms.
 		return nil, func() {}
 	}
 	memory := conditions.NewMemoryGauge(job.arm.place.lockIDs)
-	watch = &arms.Watch{Alive: alive, Memory: memory.Read}
+	watch = &arms.Watch{Alive: alive, Memory: memory.Read, Replays: job.arm.Replays.MustReplay()}
 	if r.kept.inUse && r.kept.tally != nil {
 		watch.Launches = r.kept.tally.Totals
 	}
@@ -179,7 +179,7 @@ func setApartAsTallied(leg *records.Leg) {
 	}
 }
 
-// A doubt is a leg that was spoiled by a prompt which may only have been too long for the engine.
+// A doubt is a leg that was spoiled by a request which the engine may be unable to do in any arm, such as a long one.
 type doubt struct {
 	leg *records.Leg
 	err error
@@ -214,12 +214,14 @@ func (r *run) excuse(job legJob, request protocol.Request, leg *records.Leg, out
 		switch {
 		case errors.Is(err, errOutOfBudget), err == nil && outcome.OutOfTime:
 			leg.LeftOut, err = r.outOfBudget(), nil
-		case errors.Is(err, arms.ErrRefused):
+		case errors.Is(err, arms.ErrRefused), errors.Is(err, arms.ErrUnable) && job.script != nil:
 			leg.LeftOut, err = r.secrets.Hide(fmt.Sprintf("%s refused a request (%v)", leg.Arm, err)), nil
 		case err == nil:
 			leg.LeftOut = job.allowance.why
 		case !hung && !errors.Is(err, context.Canceled) && job.script == nil && goesFurther(job.workload, done):
 			leg.LeftOut = "no arm could go further: if that is the end of the context, lower longest_prompt"
+		case errors.Is(err, arms.ErrUnable):
+			leg.LeftOut = r.secrets.Hide(fmt.Sprintf("every arm answered with an error (%v)", err))
 		}
 		lighten(job.workload, leg)
 		if leg.LeftOut != "" && job.script == nil && done < len(leg.Generations) {
@@ -234,11 +236,11 @@ func (r *run) excuse(job legJob, request protocol.Request, leg *records.Leg, out
 	return err
 }
 
-// lighten keeps a record small. Of the many answers under load, no rule needs more than the ids and when they came.
+// lighten keeps a record small. Of the many answers under load, no rule needs the wait for each token.
 func lighten(workload *records.Workload, leg *records.Leg) {
 	for i := range leg.Generations {
-		if g := &leg.Generations[i]; workload.Concurrency > 1 && g.Stream != nil && len(g.Tokens) > 0 {
-			g.Text, g.Stream.Gaps = nil, nil
+		if g := &leg.Generations[i]; workload.Concurrency > 1 && g.Stream != nil {
+			g.Stream.Gaps = nil
 		}
 	}
 }

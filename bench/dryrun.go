@@ -22,7 +22,7 @@ type PlannedLeg struct {
 func (p *Plan) Legs() iter.Seq[PlannedLeg] {
 	var jobs []legJob
 	workloads := p.workloads()
-	if p.sharesServers() {
+	if p.Campaign.Battery != nil && p.canShareServers() {
 		for _, arm := range p.sharedOrder() {
 			job, left := legJob{arm: arm, round: 1}, slices.DeleteFunc(p.workloads(), func(w *records.Workload) bool { return !isShared(w) })
 			for len(left) > 0 {

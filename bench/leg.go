@@ -65,6 +65,8 @@ func (r *run) logPath(job legJob, attempt int) string {
 		stage = fmt.Sprintf("witness%d", job.round)
 	case job.isTimed():
 		stage = fmt.Sprintf("triple%d", job.round)
+	case strings.ContainsAny(job.workload.Name, "0123456789"):
+		stage = fmt.Sprintf("%s-%d", job.workload.Name, job.round)
 	}
 	return path.Join("logs", r.entry.ID, fmt.Sprintf("%s-%s-attempt%d.log", stage, job.arm.fileName(), attempt))
 }

@@ -20,6 +20,7 @@ func (p *Plan) planBattery(own *records.Workload, simulated bool) {
 		BuiltIn:       !slices.ContainsFunc(p.arms, func(arm *plannedArm) bool { return !arm.isBuiltIn() }),
 		Light:         slices.ContainsFunc(p.arms, onCPU),
 	}
+	p.battery.Apart = !p.battery.BuiltIn && !p.canShareServers()
 	isCapped := p.battery.Light && p.given.LongestPrompt == nil
 	if isCapped {
 		p.battery.LongestPrompt = verdict.Buckets()[0]

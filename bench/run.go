@@ -128,7 +128,7 @@ func (r *run) runWorkloads(ctx context.Context) error {
 func (r *run) runUntimed(ctx context.Context) error {
 	r.began = time.Now()
 	defer func() { r.spent = time.Since(r.began) }()
-	if r.sharesServers() {
+	if r.Campaign.Battery != nil && r.canShareServers() {
 		if err := r.runShared(ctx); err != nil {
 			return err
 		}

@@ -7,6 +7,9 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
+// slots is the concurrency of most workloads with small batches, so that a server which is told it need not start again.
+const slots = 8
+
 // A traffic is the requests of a concurrent workload, in waves. Nothing is in flight between two waves.
 type traffic struct {
 	*Battery
@@ -33,6 +36,14 @@ func (t *traffic) wave(answers ...int) {
 		t.join(0, tokens)
 	}
 	t.requests[first].Wait = first > 0
+}
+
+// waveOf starts requests together, and keeps the batch steady.
+func (t *traffic) waveOf(requests ...records.Prompt) {
+	for i, request := range requests {
+		request.Wait = i == 0 && len(t.requests) > 0
+		t.joinWith(request, 0, t.steadyAt(len(requests)))
+	}
 }
 
 // join adds a request that starts once the one before it has made so many tokens.
@@ -69,12 +80,20 @@ func (b *Battery) steady() int {
 	if b.Light {
 		return 8
 	}
-	return 32
+	return 24
+}
+
+// steadyAt is shorter for a large batch, whose steps take longer.
+func (b *Battery) steadyAt(size int) int {
+	if size > 2*slots {
+		return min(b.steady(), 16)
+	}
+	return b.steady()
 }
 
 // addJoins has few slots, so that they are all taken while other requests wait.
 func (b *Battery) addJoins() {
-	const slots, rounds = 8, 20
+	const rounds = 20
 	t := b.newTraffic()
 	t.wave(b.steady() + 2*slots)
 	for i := 1; i < slots; i++ {
@@ -96,7 +115,7 @@ func (b *Battery) addJoins() {
 
 // addBatches fills batches on and around each usual bucket, each time with one request that comes late.
 func (b *Battery) addBatches() {
-	sizes := []int{2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 17, 18, 24, 25, 31, 32, 33, 34, 48, 49, 64, 65}
+	sizes := []int{2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 25, 31, 32, 33, 48, 64, 65}
 	if b.Light {
 		sizes = []int{2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 65}
 	}
@@ -105,8 +124,8 @@ func (b *Battery) addBatches() {
 		most = slices.Max(sizes)
 	}
 	for _, size := range sizes {
-		t.wave(times(size-1, b.steady())...)
-		t.join(1, b.steady())
+		t.wave(times(size-1, b.steadyAt(size))...)
+		t.join(1, b.steadyAt(size))
 	}
 	if b.Light { // its schedule is exact, so a few steps of each size will do
 		answers := t.staircase(most, 0, 1)
@@ -115,7 +134,7 @@ func (b *Battery) addBatches() {
 		}
 		t.wave(answers...)
 	} else {
-		t.wave(t.staircase(most, 12, 1)...)
+		t.wave(t.staircase(most, 8, 1)...)
 		t.wave(t.staircase(18, 12, 3)...)
 		t.addRefills()
 	}
@@ -126,7 +145,7 @@ func (b *Battery) addBatches() {
 func (t *traffic) addRefills() {
 	for _, size := range []int{8, 32, 64} {
 		stay := size * 3 / 8
-		t.wave(slices.Concat(times(size-stay, 12), times(stay, 40))...)
+		t.wave(slices.Concat(times(size-stay, 12), times(stay, 32))...)
 		t.join(16, 8)
 		for range size - stay - 1 {
 			t.join(0, 8)
@@ -143,29 +162,32 @@ func (t *traffic) addRefills() {
 func (b *Battery) addCrowd() {
 	const most = 130
 	t := b.newTraffic()
-	t.wave(times(most-2, b.steady())...)
-	t.join(1, b.steady())
-	t.join(1, b.steady())
+	t.wave(times(most-2, b.steadyAt(most))...)
+	t.join(1, b.steadyAt(most))
+	t.join(1, b.steadyAt(most))
 	answers := t.staircase(most, 0, 1)
 	for i := range answers { // down to the sizes that other workloads have, and then all at once
-		answers[i] = 12 + min(answers[i], most-72)/2
+		answers[i] = 8 + min(answers[i], most-72)/3
 	}
 	t.wave(answers...)
+	const long, many = 1000, 17 // together they hold more positions than the longest prompt
+	if b.hasRoom(long) {
+		t.waveOf(slices.Repeat(b.prompts(long), many)...)
+	}
 	b.add(t.workload("crowd", fmt.Sprintf("batches of up to %d", most), most))
 }
 
 // addLongInBatches mixes long requests with short ones, which a graph must pad far apart.
 func (b *Battery) addLongInBatches() {
-	const slots = 4
 	t := b.newTraffic()
 	t.wave(280, 140, 260)
 	t.join(130, 32)
-	for _, length := range []int{600, 1100, 2100, 4200, 8300} {
-		if length <= b.LongestPrompt && (b.Model == nil || length+b.steady() <= b.Model.Config.Context) {
+	for _, length := range []int{600, 2100, 8300} {
+		if b.hasRoom(length) {
 			t.wave(b.steady(), b.steady())
-			t.joinWith(b.prompt(length), 2, 24)
-			t.join(2, 16)
+			t.joinWith(b.prompt(length), 2, b.steady())
+			t.join(2, b.steady())
 		}
 	}
-	b.add(t.workload("long-batches", "long prompts and answers in a batch with short ones", slots))
+	b.add(t.workload("long-batches", "long prompts and answers in a batch with short ones", 4))
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/bench/verdict"
@@ -38,6 +39,8 @@ type Battery struct {
 	BuiltIn bool
 	// Light asks for fewer and shorter requests of each kind, for the built-in engine on a CPU.
 	Light bool
+	// Apart says that each workload costs every arm a process of an engine that may be slow to start.
+	Apart bool
 
 	random    *rand.Rand
 	workloads []records.Workload
@@ -63,21 +66,55 @@ func (b Battery) Full() ([]records.Workload, []records.Skip) {
 	}
 	b.add(records.Workload{
 		Name: "requests", Purpose: "50 short requests with device memory sampled",
-		Prompts: b.prompts(5, 6, 7, 8, 9), MaxTokens: shortDecode, Repeat: 10,
+		Prompts: b.prompts(5, 6, 7, 8, 9), MaxTokens: shapeDecode, Repeat: 10,
 	})
 	b.addBatches()
 	b.addLong()
 	b.addBuckets()
 	if !b.Light {
 		b.addLongInBatches()
+		if !b.BuiltIn {
+			b.addCachedBatches()
+			b.addSampledBatches()
+		}
 		b.addCrowd()
 		b.addDecode("longer-decode", 1100)
 	}
 	b.addProcesses()
+	if b.Apart {
+		b.gather("lengths", "edges", "long")
+		b.gather("bucket-1024", "bucket-4096", "bucket-10240", "bucket-16384")
+	}
 	return b.workloads, b.skipped
 }
 
+// gather appends the prompts of other workloads to the first named, which moves up to where the earliest of them stood.
+func (b *Battery) gather(into string, others ...string) {
+	find := func(name string) int {
+		return slices.IndexFunc(b.workloads, func(w records.Workload) bool { return w.Name == name })
+	}
+	if find(into) < 0 {
+		return
+	}
+	whole := b.workloads[find(into)]
+	for _, name := range others {
+		if at := find(name); at >= 0 {
+			whole.Prompts = slices.Concat(whole.Prompts, b.workloads[at].Prompts)
+			whole.Purpose += "; " + b.workloads[at].Purpose
+		}
+	}
+	isPart := func(w records.Workload) bool { return w.Name == into || slices.Contains(others, w.Name) }
+	earliest := slices.IndexFunc(b.workloads, isPart)
+	b.workloads = slices.Insert(slices.DeleteFunc(b.workloads, isPart), earliest, whole)
+}
+
 func (b *Battery) start() { b.random = rand.New(rand.NewPCG(uint64(b.Seed), 0)) }
+
+// hasRoom reports whether a prompt of some length may be asked, with an answer as long as any in a batch.
+func (b *Battery) hasRoom(length int) bool {
+	const answer = 64
+	return length <= b.LongestPrompt && (b.Model == nil || length+answer <= b.Model.Config.Context)
+}
 
 // prompt makes up a new prompt, which remembers how.
 func (b *Battery) prompt(length int) records.Prompt {

@@ -13,8 +13,8 @@ const TopForDrift = 5
 // addCacheHits asks for prompts that the engine has seen: whole, in part, with more after them, and with another end.
 func (b *Battery) addCacheHits() {
 	w := records.Workload{Name: "cache", Purpose: "prompts that hit the prefix cache", MaxTokens: shapeDecode}
-	for _, length := range []int{20, 64, 127, 256, 511, 1100, 2100} {
-		if length > b.LongestPrompt || b.Model != nil && length+64 > b.Model.Config.Context {
+	for _, length := range []int{20, 64, 127, 256, 511, 1100} {
+		if !b.hasRoom(length) {
 			break
 		}
 		whole := b.prompt(length)
@@ -28,6 +28,49 @@ func (b *Battery) addCacheHits() {
 	if w.Prompts != nil {
 		b.add(w)
 	}
+}
+
+// addCachedBatches has requests in one batch share a prefix, which an engine may then attend to once for them all.
+func (b *Battery) addCachedBatches() {
+	t := b.newTraffic()
+	for _, length := range []int{200, 600, 4200} {
+		if !b.hasRoom(length) {
+			break
+		}
+		whole := b.prompt(length)
+		whole.Cache = true
+		fork := b.forked(whole)
+		fork.Cache = true
+		t.waveOf(whole)
+		t.waveOf(whole, fork, t.questions[0])
+		if length < 1000 {
+			t.waveOf(slices.Repeat([]records.Prompt{fork, whole}, slots/2)...)
+		}
+	}
+	if t.requests != nil {
+		b.add(t.workload("cached-batches", "requests in one batch that share a prefix", slots))
+	}
+}
+
+// addSampledBatches gives the rows of a batch different seeds and temperatures, and greedy neighbours.
+func (b *Battery) addSampledBatches() {
+	t := b.newTraffic()
+	greedy := t.questions
+	mild, hot := b.sampled(greedy[0], 0.7), b.sampled(greedy[1], 1.5)
+	t.waveOf(mild)
+	t.waveOf(hot)
+	t.waveOf(mild, hot, greedy[0])
+	t.waveOf(greedy[0], greedy[1], hot, greedy[2], mild)
+	w := t.workload("sampled-batches", "seeded and greedy requests in one batch", slots)
+	w.Repeat, w.Top = 2, TopForDrift
+	b.add(w)
+}
+
+func (b *Battery) sampled(prompt records.Prompt, temperature float64) records.Prompt {
+	if temperature > 0 {
+		prompt.Temperature, prompt.Seed = temperature, 1+b.random.Int64N(9999)
+	}
+	return prompt
 }
 
 // forked returns a prompt with the first half of another, and then a few tokens of its own.
@@ -45,14 +88,10 @@ func (b *Battery) forked(prompt records.Prompt) records.Prompt {
 // addSampling changes the seed and the temperature from one request to the next, since a graph may keep either. It
 // runs twice, to see whether each arm repeats itself.
 func (b *Battery) addSampling() {
-	w := records.Workload{Name: "sampling", Purpose: "sampling with a seed", MaxTokens: 64, Repeat: 2, Top: TopForDrift}
+	w := records.Workload{Name: "sampling", Purpose: "sampling with a seed", MaxTokens: 48, Repeat: 2, Top: TopForDrift}
 	question := b.prompt(12)
 	for _, temperature := range []float64{0.7, 0.7, 0, 1.5, 1} {
-		prompt := question
-		if temperature > 0 {
-			prompt.Temperature, prompt.Seed = temperature, 1+b.random.Int64N(9999)
-		}
-		w.Prompts = append(w.Prompts, prompt)
+		w.Prompts = append(w.Prompts, b.sampled(question, temperature))
 	}
 	b.add(w)
 }
@@ -80,7 +119,6 @@ func (b Battery) Models(names []string) ([]records.Workload, []records.Skip) {
 		b.add(w)
 	}
 	if len(names) > 0 {
-		const slots = 8
 		t, all := b.newTraffic(), append([]string{""}, names...)
 		for i := range t.questions {
 			t.questions[i].Model = all[i%len(all)]

@@ -14,6 +14,8 @@ const (
 	shapeDecode = 8
 	// longestShort leaves room in smallContext for a beginning-of-text token and the answer.
 	longestShort = 240
+	// middling is the longest prompt that is cheap enough to try many lengths below it.
+	middling = 1025
 )
 
 // addLengths tries every short length once. Those at which an engine may soundly capture or allocate come early, so
@@ -33,10 +35,14 @@ func (b *Battery) addLengths() {
 	slices.Reverse(edges)
 	b.random.Shuffle(len(rest), func(i, k int) { rest[i], rest[k] = rest[k], rest[i] })
 	lengths = slices.Concat(lengths, edges, rest)
-	b.add(records.Workload{
+	w := records.Workload{
 		Name: "lengths", Purpose: fmt.Sprintf("%d short prompts, each of a new length", len(lengths)),
 		Prompts: b.prompts(lengths...), MaxTokens: shapeDecode,
-	})
+	}
+	for i := len(lengths) - len(rest); i < len(lengths) && !b.Apart; i++ { // only a server is sure to honour this
+		w.Prompts[i].MaxTokens = shapeDecode / 2
+	}
+	b.add(w)
 }
 
 func isNearPowerOfTwo(n int) bool {
@@ -50,10 +56,19 @@ func (b *Battery) addLong() {
 		longest = min(longest, b.Model.Config.Context-shapeDecode)
 	}
 	lengths := []int{longest}
-	for power := smallContext; power <= longest+1; power *= 2 {
+	if longest <= middling {
+		lengths = append(lengths, longest-1)
+	}
+	for power := smallContext; power < longest; power *= 2 {
 		lengths = append(lengths, power-1, power+1)
 		if !b.Light {
-			lengths = append(lengths, power, power+1+b.random.IntN(power))
+			lengths = append(lengths, power)
+		}
+		if power > 2*middling {
+			continue
+		}
+		if !b.Light {
+			lengths = append(lengths, power+1+b.random.IntN(power))
 		}
 		if b.Model == nil { // the engine may put a beginning-of-text token before the words
 			lengths = append(lengths, power-2)
@@ -61,10 +76,25 @@ func (b *Battery) addLong() {
 	}
 	lengths = slices.DeleteFunc(lengths, func(length int) bool { return length > longest || length <= longestShort })
 	slices.Sort(lengths)
+	lengths = slices.Compact(lengths)
+	if top := min(longest, middling); top > 2*smallContext && !b.Light {
+		at, _ := slices.BinarySearch(lengths, top+1)
+		lengths = slices.Insert(lengths, at, b.between(smallContext, top)...)
+	}
 	if len(lengths) > 0 {
 		b.add(records.Workload{
 			Name: "long", Purpose: fmt.Sprintf("prompts on both sides of each power of two, up to %d tokens", longest),
-			Prompts: b.prompts(slices.Compact(lengths)...), MaxTokens: shapeDecode,
+			Prompts: b.prompts(lengths...), MaxTokens: shapeDecode,
 		})
 	}
+}
+
+// between returns enough new lengths to show memory that grows with each, in an engine that has been given a longer one.
+func (b *Battery) between(shortest, longest int) []int {
+	const count = 18
+	lengths := b.random.Perm(longest - shortest)[:count]
+	for i := range lengths {
+		lengths[i] += shortest
+	}
+	return lengths
 }

@@ -37,7 +37,8 @@ func (s *eventStream) events() iter.Seq2[[]byte, error] {
 		for event, err := range eventsource.Read(whole, &eventsource.ReadConfig{MaxEventSize: maxAnswerBytes}) {
 			data := []byte(strings.TrimSpace(event.Data))
 			var failure struct{ Error any }
-			notAnObject := json.Unmarshal(data, &failure) != nil
+			isPlain := event.Type == "" && !strings.Contains(event.Data, "rror") // which spares most a second parsing
+			notAnObject := !isPlain && json.Unmarshal(data, &failure) != nil
 			switch {
 			case err != nil:
 			case string(data) == "[DONE]":

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"slices"
 	"time"
@@ -117,6 +118,13 @@ func IsFullContext(err error) bool {
 	}
 	said, reported := errors.AsType[reportedError](err)
 	return reported && contextError.MatchString(string(said))
+}
+
+// IsServerError reports whether the server itself said that it had failed, by its status or in its stream.
+func IsServerError(err error) bool {
+	status, answered := errors.AsType[*StatusError](err)
+	_, reported := errors.AsType[reportedError](err)
+	return reported || answered && status.Status >= http.StatusInternalServerError
 }
 
 func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) error {
