@@ -83,6 +83,10 @@ func TestTheBatteryCatchesEachKindOfFault(t *testing.T) {
 		{"drain", "2ms", "joins", "exit status 134"},
 		{"long-context", "", "long", "tokens, captured: divergent"},
 		{"memory-per-length", "", "lengths", "requests of new lengths"},
+		{"memory-per-long-length", "", "long", "requests of new lengths"},
+		{"shared-prefix", "2ms", "cached-batches", "captured is wrong in leg 2 (cached-batches"},
+		{"frozen-in-batches", "2ms", "sampled-batches", "seeded samples in batches part, though"},
+		{"cannot-sample-in-graphs", "", "sampling", "the sampler broke"},
 		{"prefix-hit", "", "cache", "with the prefix cache on"},
 		{"frozen-draw", "", "sampling", "seeded samples part, though each arm repeats itself"},
 		{"adapter", "", "", "tokens, captured: divergent"},
@@ -96,6 +100,25 @@ func TestTheBatteryCatchesEachKindOfFault(t *testing.T) {
 			testkit.WantText(t, checks(entry.Verdict, records.Fail), c.want)
 		})
 	}
+}
+
+func TestAFaultUnderLoadIsToldFromANearTieWithLessToGoOn(t *testing.T) {
+	for _, hidden := range []string{"logits", "prompt"} {
+		t.Run(hidden, func(t *testing.T) {
+			t.Parallel()
+			engine := strings.ReplaceAll(onAServer, "GRAPHS", "HIDES: "+hidden+", GRAPHS")
+			faulty := try(t, records.Compare, standInFile(t, engine, "join", "1ms", "shrink: false"), "joins")
+			testkit.WantText(t, checks(faulty.Verdict, records.Fail), "captured is wrong")
+			healthy := try(t, records.Compare, standInFile(t, engine, "near-ties", "1ms", ""), "joins")
+			wantClean(t, healthy)
+			testkit.WantText(t, checks(healthy.Verdict, records.Unchecked), "answers under load part")
+		})
+	}
+}
+
+func TestACounterThatIsRaisedAfterTheAnswerPasses(t *testing.T) {
+	entry := try(t, records.Compare, standInFile(t, onAServer, "late-counter", "", "shrink: false"), "edges", "long-decode")
+	wantClean(t, entry)
 }
 
 func TestALeakIsSeenFromOutside(t *testing.T) {
@@ -156,16 +179,18 @@ func TestWhatDoesNotFitTheBudgetIsListed(t *testing.T) {
 }
 
 func TestARefusedRequestLeavesItsWorkloadUnchecked(t *testing.T) {
-	entry := try(t, records.Compare, standInFile(t, onAServer, "no-sampling", "", ""), "sampling", "edges")
-	wantClean(t, entry)
-	testkit.WantText(t, checks(entry.Verdict, records.Unchecked), "left out sampling", "this server is greedy")
+	for oddity, want := range map[string]string{"no-sampling": "this server is greedy", "cannot-sample": "every arm answered with an error"} {
+		entry := try(t, records.Compare, standInFile(t, onAServer, oddity, "", ""), "sampling", "edges")
+		wantClean(t, entry)
+		testkit.WantText(t, checks(entry.Verdict, records.Unchecked), "left out sampling", want)
+	}
 }
 
 func TestAReleasedEngineIsNeitherFailedNorTimedForWhatItIgnores(t *testing.T) {
-	entry := try(t, records.Compare, standInFile(t, byTheProtocol, "", "", ""), "joins", "sampling", "batches", "long")
+	entry := try(t, records.Compare, standInFile(t, byTheProtocol, "", "", ""), "joins", "sampling", "batches", "lengths")
 	wantClean(t, entry)
 	testkit.WantText(t, checks(entry.Verdict, records.Unchecked),
-		"left out joins, batches: the engine did not echo concurrency or max_tokens", "did not echo temperature or seed", "left out long (after ")
+		"left out joins, batches: the engine did not echo concurrency or max_tokens", "did not echo temperature or seed", "left out lengths (after ")
 
 	timed := try(t, records.Run, standInFile(t, byTheProtocol, "", "", "concurrency: 4\ntriples: 1"))
 	if wantClean(t, timed); timed.Verdict.Arms[1].TokensPerSecond != nil {
@@ -174,7 +199,7 @@ func TestAReleasedEngineIsNeitherFailedNorTimedForWhatItIgnores(t *testing.T) {
 }
 
 func TestAnArmThatAloneCannotTakeALongPromptFails(t *testing.T) {
-	entry := try(t, records.Compare, standInFile(t, byTheProtocol, "short-context", "", ""), "long")
+	entry := try(t, records.Compare, standInFile(t, byTheProtocol, "short-context", "", ""), "lengths")
 	testkit.WantText(t, checks(entry.Verdict, records.Fail), "legs, captured")
 	testkit.WantText(t, entry.Verdict.Shrunk, "captured crashes only when a prompt reaches 501 tokens")
 }

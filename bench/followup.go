@@ -77,7 +77,9 @@ func (r *run) isSettled(workload *records.Workload, baseline, arm *plannedArm) b
 		return true
 	}
 	return slices.ContainsFunc(verdict.Judge(&r.Campaign, r.entry.Legs).Comparisons, func(c records.Comparison) bool {
-		explained := c.Difference != nil && c.Difference.Workload != workload.Name && c.Difference.Verdict == records.Divergent
+		explained := c.Difference != nil && c.Difference.Verdict == records.Divergent && slices.ContainsFunc(r.entry.Legs, func(leg records.Leg) bool {
+			return leg.Follows != "" && leg.Workload == c.Difference.Workload && leg.Workload != workload.Name
+		})
 		return c.Arm == arm.Name && c.Baseline == baseline.Name && explained
 	})
 }

@@ -14,8 +14,12 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// flakyProcesses finds a fault of one process in five all but once in 800 times.
-const flakyProcesses = 30
+const (
+	// flakyProcesses finds a fault of one process in five all but once in 800 times.
+	flakyProcesses = 30
+	// chancyProcesses is how often a reproducer runs a case that may now and then pass.
+	chancyProcesses = 3
+)
 
 // A failure is a check that failed, and where.
 type failure struct {
@@ -51,6 +55,8 @@ func (r *run) shrink(ctx context.Context, v *records.Verdict, left time.Duration
 		Fails: fails(r.needed(f)), Confirms: fails(r.arms),
 		OutOfTime: func() bool { return ctx.Err() != nil || time.Until(deadline) < 2*longest },
 		Racy:      slices.ContainsFunc(r.arms, func(arm *plannedArm) bool { return arm.Server != nil }),
+		Noisy:     f.Gate == records.GateSpeed || f.Gate == records.GateMemory && slices.ContainsFunc(r.entry.Legs, hasRoughMemory),
+		Gradual:   f.Gate == records.GateMemory,
 	}
 	starts := r.starts(f)
 	result, shown := search.Run(starts...)
@@ -64,6 +70,9 @@ func (r *run) shrink(ctx context.Context, v *records.Verdict, left time.Duration
 		v.Shrunk = fmt.Sprintf("%s in workload %s, but not when that was run again.", f, f.workload.Name)
 		return nil
 	}
+	if result.Chancy {
+		result.Processes = max(result.Processes, chancyProcesses)
+	}
 	path := filepath.Join(r.record.Dir(), "logs", r.entry.ID, "reproducer.yaml")
 	if err := r.writeReproducer(path, r.specOf(f, result.Case), v.Shrunk); err != nil {
 		return err
@@ -71,6 +80,8 @@ func (r *run) shrink(ctx context.Context, v *records.Verdict, left time.Duration
 	v.Reproducer = path
 	return nil
 }
+
+func hasRoughMemory(leg records.Leg) bool { return leg.RoughMemory != "" }
 
 func (f failure) String() string {
 	what := map[records.Gate]string{
@@ -243,7 +254,9 @@ func (r *run) trial(ctx context.Context, f failure, spec Spec, arms []*plannedAr
 	investigated := map[string]bool{} // so that none is
 	for i, arm := range arms {
 		copied, described := *arm, r.Campaign.Arms[arm.index]
-		copied.index, copied.witnessed, described.Witness = i, false, false
+		copied.index = i
+		copied.witnessed = arm.witnessed && arm.Name == f.Arm && f.Gate == records.GateReplays
+		described.Witness = copied.witnessed
 		plan.arms, plan.Campaign.Arms = append(plan.arms, &copied), append(plan.Campaign.Arms, described)
 		investigated[arm.Name] = true
 	}

@@ -20,7 +20,7 @@ func init() {
 	if len(os.Args) < 2 || os.Args[1] != "stand-in" {
 		return
 	}
-	e := &standIn{graphs: os.Getenv("GRAPHS") == "1", fault: os.Getenv("FAULT"), seen: map[string]bool{}}
+	e := &standIn{graphs: os.Getenv("GRAPHS") == "1", fault: os.Getenv("FAULT"), hides: os.Getenv("HIDES"), seen: map[string]bool{}}
 	e.step, _ = time.ParseDuration(os.Getenv("STEP")) // none if unset
 	if len(os.Args) == 2 {
 		e.serveAsReleased()
@@ -37,6 +37,7 @@ func init() {
 type standIn struct {
 	graphs bool
 	fault  string
+	hides  string // the logits, or the prompt's ids, without which it cannot be fed
 	step   time.Duration
 
 	mutex             sync.Mutex
@@ -89,6 +90,10 @@ func (e *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, "this server is greedy", http.StatusBadRequest)
 			return
 		}
+		if s.Temperature > 0 && (e.fault == "cannot-sample" || e.has("cannot-sample-in-graphs")) {
+			http.Error(w, "the sampler broke", http.StatusInternalServerError)
+			return
+		}
 		e.admit(s)
 		for choice := range s.events {
 			event, _ := json.Marshal(map[string]any{"choices": []any{choice}})
@@ -120,15 +125,18 @@ func (e *standIn) admit(s *sequence) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	length := len(s.ids)
+	sharesPrefix := func(other *sequence) bool { return other.Salt == s.Salt }
 	switch {
 	case e.has("hang") && length == 9:
 		time.Sleep(time.Minute)
 	case e.has("length-7") && length == 7,
 		e.has("prefix-hit") && length > 300 && !e.isNew(s.Salt, s.ids[:300]),
+		e.has("shared-prefix") && length > 100 && slices.ContainsFunc(e.running, sharesPrefix),
 		e.has("join") && len(e.running) > 1 && e.running[0].made > 1,
 		e.has("slot") && len(e.running) > 0 && e.peak == 8 && length > 99:
-		s.state++
-	case e.has("memory-per-length") && e.isNew(length), e.has("bounded-cache") && len(e.seen) < 100 && e.isNew(length):
+		s.state += 7
+	case e.has("memory-per-length") && e.isNew(length), e.has("memory-per-long-length") && length > 256 && e.isNew(length),
+		e.has("bounded-cache") && len(e.seen) < 100 && e.isNew(length):
 		e.memory += 1 << 20
 	case e.has("host-leak"):
 		e.leaked = append(e.leaked, slices.Repeat([]byte{1}, 1<<20))
@@ -158,7 +166,10 @@ func (e *standIn) decode() {
 	}
 	e.peak, e.previous = max(e.peak, size), size
 	stopped := e.has("eager-above-4") && size > 4 || e.has("graphs-stop") && batch[0].made > 200
-	if e.graphs && !stopped {
+	switch {
+	case e.has("late-counter"):
+		time.AfterFunc(2*time.Millisecond, e.countReplay)
+	case e.graphs && !stopped:
 		e.replays++
 	}
 	if e.has("recapture") {
@@ -172,11 +183,17 @@ func (e *standIn) decode() {
 	}
 }
 
+func (e *standIn) countReplay() {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.replays++
+}
+
 func (e *standIn) pick(s *sequence, batch int) {
 	best, gap := s.state%1000, 0.1
 	token := best
 	switch {
-	case s.Temperature > 0 && !(e.has("frozen-draw") && s.made > 0):
+	case s.Temperature > 0 && !(e.has("frozen-draw") && s.made > 0 || e.has("frozen-in-batches") && batch > 1):
 		token += mix(s.Seed, uint32(s.made)) >> 20 % 2
 	case e.fault == "near-ties" && batch%2 == 0 && best%16 == 0: // in every arm, as with sums in another order
 		token++
@@ -184,10 +201,14 @@ func (e *standIn) pick(s *sequence, batch int) {
 		gap = 0.4
 	}
 	choice := map[string]any{"text": " " + strconv.Itoa(int(token)), "token_ids": []uint32{token}}
-	if s.Logprobs > 0 {
-		name := func(id uint32) string { return fmt.Sprint("token_id:", id) }
+	if s.made == 0 && e.hides != "prompt" {
 		choice["prompt_token_ids"] = s.ids
-		choice["logprobs"] = map[string]any{"top_logprobs": []any{map[string]float64{name(best): -1, name(best + 1): -1 - gap, name(best + 2): -4}}}
+	}
+	if s.Logprobs > 0 && e.hides != "logits" {
+		name := func(id uint32) string { return fmt.Sprint("token_id:", id) }
+		const banned = 5000 // as end-of-text is, to go on past it
+		top := map[string]float64{name(banned): 0, name(best): -1, name(best + 1): -1 - gap, name(best + 2): -4}
+		choice["logprobs"] = map[string]any{"top_logprobs": []any{top}}
 	}
 	s.state, s.made = mix(s.state, token), s.made+1
 	s.events <- choice

@@ -49,6 +49,8 @@ type ArmResult struct {
 	// Details are further figures in words, for a report to print as they are.
 	Details []Detail `json:"details,omitempty"`
 
+	// ReplayStops names the sizes of batch at which it does not replay, as in "eager above 32 in flight".
+	ReplayStops string `json:"replay_stops,omitempty"`
 	// BatchInvariant says whether its answers were the same whatever shared their batch. It is nil if that was not tried.
 	BatchInvariant *bool `json:"batch_invariant,omitempty"`
 

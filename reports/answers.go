@@ -187,6 +187,9 @@ func replayEvidence(e *records.Entry, proven bool) string {
 		default:
 			parts = append(parts, fmt.Sprintf("%s reports %s in a leg, which is the engine's own word", result.Name, counted(result)))
 		}
+		if result.ReplayStops != "" {
+			parts = append(parts, "but it is "+result.ReplayStops)
+		}
 	}
 	return strings.Join(parts, "; ")
 }

@@ -141,6 +141,8 @@ const (
 	grossSeconds = 0.005
 	// longPrompt is the fewest tokens whose prefill would show in a decode time.
 	longPrompt = 512
+	// fewestTimedSteps keeps one late token from being most of an answer.
+	fewestTimedSteps = 5
 )
 
 // checkServerClock holds a server's own figures to ours in the untimed workloads, where nothing depends on them but
@@ -166,11 +168,12 @@ func (j *judge) checkServerClock(arm records.Arm) {
 			}
 			for _, s := range samples {
 				ours, can := arrivalSeconds(s.Generation, workload)
-				if !can || !s.Stream.ServerTimed {
+				if !can || !s.Stream.ServerTimed || steps(s.Generation, workload) < fewestTimedSteps {
 					continue
 				}
 				class.compared++
-				if less, more := min(ours, s.DecodeSeconds), max(ours, s.DecodeSeconds); more > grossRatio*less && more > less+grossSeconds {
+				// A pause of capbench's own lengthens the whole, but not the usual wait for a token.
+				if grosslyOver(s.DecodeSeconds, ours) || grosslyOver(min(ours, usualSeconds(s.Stream)), s.DecodeSeconds) {
 					if class.off++; class.first == "" {
 						class.first = fmt.Sprintf("in %s it reports %.1f ms for tokens that arrived in %.1f ms", s.place(), 1e3*s.DecodeSeconds, 1e3*ours)
 					}
@@ -186,6 +189,16 @@ func (j *judge) checkServerClock(arm records.Arm) {
 	case all.compared+long.compared > 0:
 		j.add(check, records.Pass, "the server's decode time agrees with capbench's clock in %d of %s", all.compared+long.compared-all.off-long.off, plural(all.compared+long.compared, "answer"))
 	}
+}
+
+func grosslyOver(more, less float64) bool { return more > grossRatio*less && more > less+grossSeconds }
+
+// usualSeconds returns how long a stream would have taken if every token had come after the median wait.
+func usualSeconds(s *records.Stream) float64 {
+	if len(s.Gaps) == 0 {
+		return s.Last - s.First
+	}
+	return median(stats.LoadRawData(s.Gaps)) * float64(len(s.Gaps)) / 1e6
 }
 
 // median returns 0 for no values.

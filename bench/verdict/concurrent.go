@@ -55,24 +55,32 @@ type auditKey struct {
 }
 
 func (j *judge) indexAudits() {
-	j.audits, j.asked = map[auditKey][]sample{}, map[*records.Workload][]int{}
+	j.audits, j.unfed, j.asked = map[auditKey][]sample{}, map[auditKey]sample{}, map[*records.Workload][]int{}
 	for i := range j.legs {
 		leg := &j.legs[i]
 		for k := range min(len(leg.Audits), len(leg.Forced), len(leg.Generations)) {
-			if g := &leg.Generations[k]; g.Forced && g.Prompt == k && len(g.Tokens) == len(leg.Forced[k]) {
-				key := auditKey{leg.Arm, leg.Workload, leg.Audits[k]}
-				j.audits[key] = append(j.audits[key], sample{Generation: g, leg: leg})
+			s, key := sample{Generation: &leg.Generations[k], leg: leg}, auditKey{leg.Arm, leg.Workload, leg.Audits[k]}
+			switch longest, found := j.unfed[key]; {
+			case s.Prompt != k:
+			case s.Forced && len(s.Tokens) == len(leg.Forced[k]):
+				j.audits[key] = append(j.audits[key], s)
+			case !s.Forced && (!found || len(s.Tokens) > len(longest.Tokens)):
+				j.unfed[key] = s
 			}
 		}
 	}
 }
 
-// auditOf returns what arm picked at each step when it was fed an answer, or a longer one that begins with it.
-func (j *judge) auditOf(arm string, answer sample) (fed sample, found bool) {
+func (j *judge) auditKeyOf(arm string, answer sample) auditKey {
 	if j.asked[answer.workload] == nil {
 		j.asked[answer.workload] = firstAsked(answer.workload)
 	}
-	for _, audit := range j.audits[auditKey{arm, answer.workload.Name, j.asked[answer.workload][answer.Prompt]}] {
+	return auditKey{arm, answer.workload.Name, j.asked[answer.workload][answer.Prompt]}
+}
+
+// auditOf returns what arm picked at each step when it was fed an answer, or a longer one that begins with it.
+func (j *judge) auditOf(arm string, answer sample) (fed sample, found bool) {
+	for _, audit := range j.audits[j.auditKeyOf(arm, answer)] {
 		forced := audit.leg.Forced[audit.Prompt]
 		if shared := commonPrefix(forced, answer.Tokens); shared > 0 && shared == len(answer.Tokens) && (shared == len(forced) || !j.firstRules()) {
 			fed, found = audit, true

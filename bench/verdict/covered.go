@@ -44,12 +44,34 @@ func (j *judge) covered() string {
 	parts = append(parts, "answers of up to "+plural(longestAnswer, "token"), fmt.Sprintf("up to %d in flight", inFlight))
 	if inFlight == 1 {
 		parts[2] = "one at a time"
+	} else if most := j.mostDecoding(); most > 0 && 2*most <= inFlight {
+		parts[2] += fmt.Sprintf(", though no more than %d were seen to decode at once", most)
 	}
 	text := strings.Join(append(parts, kinds...), "; ")
 	if j.campaign.Battery == nil && j.campaign.Mode == records.Run {
 		return text + ". Capture mostly goes wrong at other lengths and batch sizes: --prove tries them."
 	}
 	return text + "."
+}
+
+// mostDecoding returns the most requests of one leg that were between their first token and their last, or 0 if no
+// stream shows that.
+func (j *judge) mostDecoding() (most int) {
+	for i := range j.legs {
+		var firsts, lasts []float64
+		for _, g := range j.legs[i].Generations {
+			if g.Stream != nil && g.Stream.Last > g.Stream.First {
+				firsts, lasts = append(firsts, g.Stream.First), append(lasts, g.Stream.Last)
+			}
+		}
+		slices.Sort(firsts)
+		slices.Sort(lasts)
+		for begun, first := range firsts {
+			ended, _ := slices.BinarySearch(lasts, first)
+			most = max(most, begun+1-ended)
+		}
+	}
+	return most
 }
 
 // answeredByAll returns how many of a workload's first prompts each of its arms has answered.

@@ -15,6 +15,8 @@ const (
 	coldSteps  = 16
 	// mostTokensAPass is more than any speculative decoder keeps up. An answer in fewer pieces was only held back.
 	mostTokensAPass = 16
+	// mostGraphsAStep is far more than piecewise graphs take, on any number of cards.
+	mostGraphsAStep = 10_000
 )
 
 // A demand is the decoding that a count of replays must cover.

@@ -20,6 +20,7 @@ type growth struct {
 	requests  int
 	bytes     int64
 	steady    bool
+	even      bool // it rose in every window by about as much, which the heap and other programs seldom do
 	newShapes bool // most of the requests had a length that was new
 }
 
@@ -52,6 +53,10 @@ func growthOf(leg *records.Leg, workload *records.Workload) (g growth, known boo
 	floors := windowFloors(samples)
 	g.leg, g.newShapes = leg, 2*newShapes > len(samples)
 	g.bytes, g.steady = memoryGrowth(floors)
+	g.even = true
+	for i := 1; i < len(floors); i++ {
+		g.even = g.even && floors[i]-floors[i-1] >= g.bytes/int64(2*len(floors))
+	}
 	if g.newShapes { // a cache of graphs that fills up and then stops is sound
 		g.steady = g.steady && floors[len(floors)-1]-floors[len(floors)-2] >= g.bytes/int64(2*len(floors))
 	}
@@ -91,9 +96,11 @@ func (j *judge) checkGrowth(arm records.Arm) {
 		for _, g := range j.growths(arm.Name, workload) {
 			requests, most = requests+g.requests, max(most, g.bytes)
 			switch rough := g.leg.RoughMemory != ""; {
-			case !g.steady || g.bytes < leakBytes || rough && g.bytes < roughLeakBytes:
+			case !g.steady || g.bytes < leakBytes || rough && (g.bytes < roughLeakBytes || !g.even):
 			case rough && !j.outgrowsAnother(g, workload):
-				doubt = g.String()
+				doubt = g.String() + "; no arm did much better, so it may be a cache: to judge device memory alone, set server.memory_metric"
+			case !g.even && j.countsWholeCard(arm):
+				doubt = g.String() + "; it did so by fits and starts, and the figure is that of the whole card: run again with no other program on it"
 			default:
 				j.add(check, records.Fail, "leak: %s", g)
 				return
@@ -102,12 +109,17 @@ func (j *judge) checkGrowth(arm records.Arm) {
 	}
 	switch {
 	case doubt != "":
-		j.add(check, records.Unchecked, "%s; no arm did much better, so it may be a cache: to judge device memory alone, set server.memory_metric", doubt)
+		j.add(check, records.Unchecked, "%s", doubt)
 	case requests > 0:
 		j.add(check, records.Pass, "no steady growth over %s (at most %+.1f MB after warm-up)", plural(requests, "request"), float64(most)/1e6)
 	case asked:
 		j.add(check, records.Unchecked, "the engine did not report device memory, or too seldom to judge")
 	}
+}
+
+// countsWholeCard reports whether an arm's figure includes every process on its device, as a built-in arm's on a GPU does.
+func (j *judge) countsWholeCard(arm records.Arm) bool {
+	return arm.Loop != "" && j.campaign.DeviceOf(arm).Name != "cpu"
 }
 
 // outgrowsAnother reports whether some arm did the same work with far less growth. A server's heap and its caches

@@ -57,38 +57,6 @@ func agreeSoFar(a, b sample) (agreed, comparable bool) {
 	return a.workload.TokensFor(a.Prompt) < b.workload.TokensFor(b.Prompt) && strings.HasPrefix(*b.Text, whole), true
 }
 
-// fedBack judges two answers that part, by the token of either that is furthest from the first arm's best.
-func (j *judge) fedBack(a, b sample) finding {
-	first := j.difference(a, b, firstParting(a, b))
-	found := finding{verdict: records.NearTie, first: first}
-	var fed [2]sample
-	for i, answer := range []sample{a, b} {
-		audit, made := j.auditOf(j.campaign.Arms[0].Name, answer)
-		if !made {
-			found.verdict = worse(found, finding{verdict: records.Unexplained}).verdict
-			continue
-		}
-		if stray := j.strayings(answer, audit); isWorse(stray.verdict, found.verdict) {
-			found.verdict, found.fault = stray.verdict, stray.fault
-			found.detail = fmt.Sprintf("%s is wrong in %s, %s", answer.leg.Arm, answer.place(), loadOf(answer))
-		}
-		fed[i] = audit
-	}
-	if first.Verdict = records.Unexplained; fed[0].Generation != nil && fed[1].Generation != nil {
-		j.weigh(first, fed)
-	}
-	if !isTie(first.Verdict) {
-		found.fault = nil
-	}
-	if isWorse(first.Verdict, found.verdict) {
-		found.verdict = first.Verdict
-	}
-	if found.verdict != records.Divergent {
-		found.detail = ""
-	}
-	return found
-}
-
 func loadOf(s sample) string {
 	if s.workload.Concurrency <= 1 {
 		return "with the prefix cache on"

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/montanaflynn/stats"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/capbench/capbench/records"
 )
@@ -60,9 +59,7 @@ func logRatios(baseline, arm []records.LegSpeed) (logs []float64) {
 // resolution returns the smallest log ratio that a fixed number of triples tells from 0 with the usual power, where
 // one triple's has the given deviation.
 func resolution(deviation float64, triples int) float64 {
-	n := float64(triples)
-	t := distuv.StudentsT{Sigma: 1, Nu: n - 1}
-	return (t.Quantile((1+confidence)/2) + t.Quantile(power)) * deviation / math.Sqrt(n)
+	return (tQuantile((1+confidence)/2, triples) + tQuantile(power, triples)) * deviation / math.Sqrt(float64(triples))
 }
 
 // suggestTriples takes the ratio and the noise to be as measured. A campaign is then settled once it can tell the

@@ -149,10 +149,10 @@ func (h *holding) weighStep(saying records.Saying, s sample, step int) finding {
 	picks := [2]int32{saying.Tokens[step], s.Tokens[step]}
 	found := finding{verdict: records.Unexplained}
 	if theirs := stepOf(saying.Top, step); len(theirs) > 0 {
-		found.verdict = closeness(theirs, picks, h.campaign.Limits.NearTie)
+		found.verdict = closeness(withoutBanned(theirs, picks[0], picks), picks, h.campaign.Limits.NearTie)
 	}
 	if ours := stepOf(s.Top, step); len(ours) > 0 && len(stepOf(saying.Top, step)) > 0 {
-		found = worse(found, finding{verdict: closeness(ours, picks, h.campaign.Limits.NearTie)})
+		found = worse(found, finding{verdict: closeness(withoutBanned(ours, picks[1], picks), picks, h.campaign.Limits.NearTie)})
 	}
 	found.detail = fmt.Sprintf("at step %d of %s, after %q, it picks %q where the reference has %q",
 		step, s.place(), h.spellSaved(window(saying.Tokens, step-quotedTokens, step)), h.spellSaved(picks[1:]), h.spellSaved(picks[:1]))

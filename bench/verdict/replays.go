@@ -101,14 +101,15 @@ func (j *judge) firstReplay(arm records.Arm) string {
 		if leg.Arm != arm.Name || j.firstRules() && (!leg.Ordinary() || leg.Error != "") {
 			continue
 		}
-		counted := 0
+		counted, other := 0, 0
 		for _, g := range leg.Generations {
-			counted += *cmp.Or(g.Replays, new(0))
+			own, _ := otherCount(&g)
+			counted, other = counted+*cmp.Or(g.Replays, new(0)), other+own
 		}
 		if hasOnlyTotal(leg) && j.firstRules() {
 			counted = *leg.Replays
 		} else if !j.firstRules() {
-			counted = max(counted, *cmp.Or(leg.Replays, new(0)), leg.OtherReplays)
+			counted = max(counted, other, *cmp.Or(leg.Replays, new(0)), leg.OtherReplays)
 		}
 		if counted > 0 {
 			return fmt.Sprintf("leg %d (%s) has %s", leg.Number, leg.Workload, plural(counted, "replay"))

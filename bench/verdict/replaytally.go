@@ -13,6 +13,7 @@ import (
 type replayTally struct {
 	j   *judge
 	arm records.Arm
+	lag int // see counterLag
 
 	counted, unknown int // warm generations
 	totals           int // legs that gave one count for all their generations
@@ -24,7 +25,7 @@ type replayTally struct {
 }
 
 func (j *judge) tallyReplays(arm records.Arm) *replayTally {
-	t := &replayTally{j: j, arm: arm}
+	t := &replayTally{j: j, arm: arm, lag: j.counterLag(arm)}
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		if i > 0 && workload.Concurrency > 1 {
@@ -33,11 +34,14 @@ func (j *judge) tallyReplays(arm records.Arm) *replayTally {
 		for _, leg := range j.finishedLegs(arm.Name, workload) {
 			// A total must not cover for one generation's count that is missing.
 			partial := !j.firstRules() && workload.Concurrency <= 1 && hasSomeCounts(leg)
-			if !partial && (hasOnlyTotal(leg) || countsLate(leg, workload)) {
+			if !partial && (hasOnlyTotal(leg) || t.lag > 0 && leg.Replays != nil) {
 				t.addTotal(leg, workload)
 			} else {
 				t.addEach(leg, workload)
 			}
+		}
+		if i == 0 && t.short != "" && j.mayBatchEagerly(arm) {
+			t.short, t.doubt = "", fmt.Sprintf("it replays alone, but with %d in flight %s", workload.Concurrency, t.short)
 		}
 	}
 	return t
@@ -68,11 +72,27 @@ func hasSomeCounts(leg *records.Leg) bool {
 	return slices.ContainsFunc(leg.Generations, counted) && slices.ContainsFunc(leg.Generations, blank)
 }
 
-// countsLate reports whether a server's counter may have put one request's replays down to the next.
-func countsLate(leg *records.Leg, workload *records.Workload) bool {
-	return leg.Replays != nil && leg.WarmupReplays != nil && slices.ContainsFunc(leg.Generations, func(g records.Generation) bool {
-		return g.Replays != nil && *g.Replays > steps(&g, workload)+eagerSteps
-	})
+// counterLag returns how many replays a server's counter may have put down to the next request, or 0 if it keeps up. One
+// that lags gives some request more replays than steps. So do piecewise graphs, but they give all of them more.
+func (j *judge) counterLag(arm records.Arm) (lag int) {
+	allSteps, allReplays, mostOver, fewestOver := 0, 0, 0, math.MaxInt
+	for i := range j.campaign.Workloads {
+		workload := &j.campaign.Workloads[i]
+		for _, s := range slices.Concat(j.allSamples(arm.Name, workload)...) {
+			if s.leg.WarmupReplays == nil || s.Replays == nil || workload.Concurrency > 1 {
+				continue
+			}
+			own := steps(s.Generation, workload)
+			allSteps, allReplays = allSteps+own, allReplays+*s.Replays
+			if over := *s.Replays - own; over > eagerSteps {
+				mostOver, fewestOver = max(mostOver, over), min(fewestOver, *s.Replays)
+			}
+		}
+	}
+	if mostOver == 0 || isShort(allSteps, allReplays) {
+		return 0
+	}
+	return max(mostOver, fewestOver)
 }
 
 // isWarm is about a leg's generation number i. An untimed workload has no warm-up, but an engine may still spend its
@@ -116,6 +136,9 @@ func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 		}
 		t.counted++
 		t.note(*g.Replays, d, t.j.hasDoubtfulCount(workload, g), func() string { return describe(g, d) })
+		if other, known := otherCount(g); known && workload.Concurrency <= 1 && d.shownBy(other) == fellShort {
+			t.short = cmp.Or(t.short, fmt.Sprintf("%s, but only %d by its decode_counts or buckets", describe(g, d), other))
+		}
 	}
 	if t.j.firstRules() {
 		return
@@ -130,13 +153,24 @@ func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 	}
 }
 
+// otherCount returns the graph launches that a generation gives apart from its replays.
+func otherCount(g *records.Generation) (count int, known bool) {
+	if graphs, known := ownCount(g, records.Graphs); known {
+		return int(graphs), true
+	}
+	for _, bucket := range g.Buckets {
+		count += bucket.Replays
+	}
+	return count, len(g.Buckets) > 0
+}
+
 // addFirst judges the first request of an untimed leg, which may be the only one to reach its length. An engine may
 // run all of it eagerly, as a warm-up, but one that has begun to replay must go on.
 func (t *replayTally) addFirst(replays int, d demand, alone bool, description string) {
 	switch {
 	case d.shownBy(replays) == replayed:
 		t.counted++
-		t.note(replays, d, false, nil)
+		t.note(replays, d, false, func() string { return description })
 	case d.shownBy(replays+coldSteps) != fellShort:
 	case replays > 0:
 		t.short = cmp.Or(t.short, description)
@@ -159,6 +193,9 @@ func (t *replayTally) addTotal(leg *records.Leg, workload *records.Workload) {
 			t.doubt = cmp.Or(t.doubt, fmt.Sprintf("%s, but the warm-up could have supplied %d of them: give a count for each generation", describeTotal(leg, total, d), warmup))
 			return
 		}
+	}
+	if d.shownBy(total) != replayed && t.lag > 0 && d.shownBy(total+t.lag) != fellShort {
+		return // the rest may have been counted later
 	}
 	t.note(total, d, doubtful, func() string { return describeTotal(leg, total, d) })
 	if batch, seen := batchSeen(warm, workload); seen && t.j.demandOf(t.arm, workload, warm...).among(batch).shownBy(total) == fellShort {
@@ -191,6 +228,8 @@ func (t *replayTally) note(replays int, d demand, doubtful bool, describe func()
 	t.steps += d.steps
 	t.replays += replays
 	switch shown := d.shownBy(replays); {
+	case shown == replayed && replays > mostGraphsAStep*(d.steps+1) && !t.j.firstRules():
+		t.doubt = cmp.Or(t.doubt, describe()+", which is too many to be a count of graph launches")
 	case shown == replayed:
 		t.shown++
 	case shown == ambiguous:

@@ -11,44 +11,80 @@ import (
 // sameLogits is how far apart two logits may be for equal draws to have to give equal tokens.
 const sameLogits = 1e-6
 
+// A sampleTally is how the seeded samples of a pair of arms fared.
+type sampleTally struct {
+	finding
+	all, agreed, agreedSteps int
+	doubt                    string // why the last that could not be held to the other's may part
+}
+
 // compareSampled judges answers that were drawn with a seed. An engine need not repeat its draws, and the least change
 // in a logit can turn one, so two arms are held to each other only where each repeats itself and their logits agree.
 func (j *judge) compareSampled(c *records.Comparison, baseline, arm records.Arm) {
-	found, agreed, agreedSteps, all, doubt := finding{verdict: records.Identical}, 0, 0, 0, ""
+	var plain, batched sampleTally
 	for i := range j.campaign.Workloads {
-		workload := &j.campaign.Workloads[i]
-		theirs := j.samples(baseline.Name, workload)
-		for prompt, ours := range j.samples(arm.Name, workload) {
-			if workload.Prompts[prompt].Temperature == 0 || len(ours) == 0 || len(theirs[prompt]) == 0 {
-				continue
-			}
-			all++
-			if isUnanimous(slices.Concat(theirs[prompt], ours)) {
-				agreed, agreedSteps = agreed+1, agreedSteps+steps(ours[0].Generation, workload)+1
-			} else if why := whyNotHeld(theirs[prompt], ours); why != "" {
-				doubt = why
-			} else {
-				d := j.difference(theirs[prompt][0], ours[0], firstParting(theirs[prompt][0], ours[0]))
-				j.weigh(d, [2]sample{theirs[prompt][0], ours[0]})
-				d.Verdict = records.Divergent
-				found = worse(found, finding{verdict: d.Verdict, first: d})
-			}
+		if workload := &j.campaign.Workloads[i]; i > 0 && workload.Concurrency > 1 && j.campaign.Battery != nil {
+			batched.add(j, workload, baseline, arm)
+		} else {
+			plain.add(j, workload, baseline, arm)
 		}
 	}
-	check := records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}
-	parted := fmt.Sprintf("%d of %s", all-agreed, plural(all, "seeded sample"))
+	j.reportSampled(c, plain, "", records.GateTokens, looser(baseline, arm))
+	// Few engines draw the same in any batch, so the battery's doubts there leave the other tokens proven.
+	j.reportSampled(c, batched, " in batches", records.GateBattery, looser(baseline, arm))
+}
+
+func (t *sampleTally) add(j *judge, workload *records.Workload, baseline, arm records.Arm) {
+	if !slices.ContainsFunc(workload.Prompts, func(p records.Prompt) bool { return p.Temperature > 0 }) {
+		return
+	}
+	theirs, question := j.samples(baseline.Name, workload), firstAsked(workload)
+	for prompt, ours := range j.samples(arm.Name, workload) {
+		if workload.Prompts[prompt].Temperature == 0 || len(ours) == 0 || len(theirs[prompt]) == 0 {
+			continue
+		}
+		t.all++
+		if isUnanimous(slices.Concat(theirs[prompt], ours)) {
+			t.agreed++
+			t.agreedSteps += steps(ours[0].Generation, workload) + 1
+			continue
+		}
+		// An arm whose draws depend on who shares its batch may repeat itself by chance, but not in every batch.
+		var everywhere []sample
+		for other := range theirs {
+			if question[other] == question[prompt] && workload.TokensFor(other) == workload.TokensFor(prompt) {
+				everywhere = append(everywhere, theirs[other]...)
+			}
+		}
+		if why := whyNotHeld(everywhere, ours); why != "" {
+			t.doubt = why
+			continue
+		}
+		d := j.difference(theirs[prompt][0], ours[0], firstParting(theirs[prompt][0], ours[0]))
+		j.weigh(d, [2]sample{theirs[prompt][0], ours[0]})
+		d.Verdict = records.Divergent
+		t.finding = worse(t.finding, finding{verdict: d.Verdict, first: d})
+	}
+}
+
+// reportSampled leaves the gate of doubts unchecked if samples part that may do so.
+func (j *judge) reportSampled(c *records.Comparison, t sampleTally, where string, doubts records.Gate, match records.Match) {
+	check := records.Check{Gate: records.GateTokens, Arm: c.Arm, Baseline: c.Baseline}
+	all := plural(t.all, "seeded sample") + where
+	parted := fmt.Sprintf("%d of %s", t.all-t.agreed, all)
 	switch {
-	case all == 0:
-	case found.first != nil && looser(baseline, arm) == records.MatchAny:
-		j.add(check, records.Unchecked, "%s: %s part (allowed by match: any)", found.verdict, parted)
-	case found.first != nil:
-		j.add(check, records.Fail, "%s: %s part, though each arm repeats itself and their logits agree", found.verdict, parted)
-		j.merge(c, found, parted, agreedSteps)
-	case agreed < all:
-		j.add(check, records.Unchecked, "%s part, which proves nothing, since %s", parted, doubt)
+	case t.all == 0:
+	case t.first != nil && match == records.MatchAny:
+		j.add(check, records.Unchecked, "%s: %s part (allowed by match: any)", t.verdict, parted)
+	case t.first != nil:
+		j.add(check, records.Fail, "%s: %s part, though each arm repeats itself and their logits agree", t.verdict, parted)
+		j.merge(c, t.finding, parted, t.agreedSteps)
+	case t.agreed < t.all:
+		check.Gate = doubts
+		j.add(check, records.Unchecked, "%s part, which proves nothing, since %s", parted, t.doubt)
 	default:
-		j.add(check, records.Pass, "the same in %s", plural(all, "seeded sample"))
-		j.merge(c, found, "all "+plural(all, "seeded sample"), agreedSteps)
+		j.add(check, records.Pass, "the same in %s", all)
+		j.merge(c, finding{verdict: records.Identical}, "all "+all, t.agreedSteps)
 	}
 }
 

@@ -3,6 +3,7 @@ package verdict
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/montanaflynn/stats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -119,9 +120,23 @@ func (j *judge) estimate(c *records.Comparison, logs []float64) {
 	}
 	n := float64(len(logs))
 	deviation, _ := stats.StandardDeviationSample(logs) // fails only on no input
-	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile((1+j.confidence())/2) * deviation / math.Sqrt(n)
+	margin := tQuantile((1+j.confidence())/2, len(logs)) * deviation / math.Sqrt(n)
 	c.Low, c.High = new(math.Exp(mean-margin)), new(min(math.Exp(mean+margin), math.MaxFloat64))
 	c.Speed = speedOf(*c.Low, *c.High, j.campaign.Limits.Equivalence)
+}
+
+// tQuantiles keeps what tQuantile has found, since finding one takes longer than all the rest of a judgement.
+var tQuantiles sync.Map
+
+// tQuantile returns a quantile of Student's t, for the mean of so many samples.
+func tQuantile(p float64, samples int) float64 {
+	key := [2]float64{p, float64(samples)}
+	quantile, known := tQuantiles.Load(key)
+	if !known {
+		quantile = distuv.StudentsT{Sigma: 1, Nu: float64(samples - 1)}.Quantile(p)
+		tQuantiles.Store(key, quantile)
+	}
+	return quantile.(float64)
 }
 
 func speedOf(low, high, equivalence float64) records.Speed {

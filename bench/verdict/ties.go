@@ -88,6 +88,9 @@ func (j *judge) weigh(d *records.Difference, fed [2]sample) {
 			top = s.Top[d.Step]
 		}
 		d.Sides[i].Best = j.choices(top, picks)
+		if top != nil && d.Step < len(s.Tokens) && !j.firstRules() {
+			top = withoutBanned(top, s.Tokens[d.Step], picks)
+		}
 		verdicts = append(verdicts, closeness(top, picks, j.campaign.Limits.NearTie))
 	}
 	if d.Verdict = verdicts[0]; isWorse(verdicts[1], d.Verdict) {
@@ -97,6 +100,15 @@ func (j *judge) weigh(d *records.Difference, fed [2]sample) {
 	if isTie(d.Verdict) && slices.Contains(verdicts, records.ExactTie) {
 		d.Verdict = records.ExactTie
 	}
+}
+
+// withoutBanned leaves out the tokens that a greedy engine ranks above its own pick, and that nobody picked. It was not
+// allowed them: llama.cpp goes on past end-of-text by banning that token, and still lists it first.
+func withoutBanned(top []records.Logit, own int32, picks [2]int32) []records.Logit {
+	at := slices.IndexFunc(top, func(l records.Logit) bool { return l.Token == own })
+	return slices.DeleteFunc(slices.Clone(top), func(l records.Logit) bool {
+		return at >= 0 && l.Value > top[at].Value && !slices.Contains(picks[:], l.Token)
+	})
 }
 
 // closeness says how near to its best logit one arm put both picks.

@@ -19,6 +19,7 @@ type judge struct {
 	leftOut  []records.Leg
 	pieces   map[int32]string
 	audits   map[auditKey][]sample
+	unfed    map[auditKey]sample // what an arm said in an audit that could not feed it
 	asked    map[*records.Workload][]int
 	verdict  records.Verdict
 }

@@ -80,8 +80,8 @@ func together(arm records.Arm, warm []*records.Generation) legTimes {
 	return legTimes{decode: decode / count, rest: (whole - decode) / count, seen: whole > 0}
 }
 
-// unseenSaving describes the time that one of two arms claims to save, if in every triple capbench's own clock saw
-// less than half of it. Otherwise it returns "".
+// unseenSaving describes the time that one of two arms claims to save, if in three triples of four capbench's own
+// clock saw less than half of it. Otherwise it returns "".
 func (j *judge) unseenSaving(a, b records.Arm) string {
 	timesA, timesB := j.legTimes(a), j.legTimes(b)
 	if claimed, seen, unseen := unseenIn(timesA, timesB); unseen {
@@ -95,11 +95,13 @@ func (j *judge) unseenSaving(a, b records.Arm) string {
 
 func unseenIn(slower, faster map[int]legTimes) (claimed, seen float64, unseen bool) {
 	var claims, sights []float64
+	triples := 0
 	for triple, slow := range slower {
 		fast, paired := faster[triple]
 		if !paired {
 			continue
 		}
+		triples++
 		saving, lost := slow.decode-fast.decode, fast.rest-slow.rest
 		least := leastUnseenSeconds
 		if slow.count*len(slower) < fewGenerations {
@@ -107,11 +109,11 @@ func unseenIn(slower, faster map[int]legTimes) (claimed, seen float64, unseen bo
 		}
 		telling := slow.seen && fast.seen && min(saving, lost) >= least || slow.decode > wildRatio*fast.decode
 		if !telling || min(saving, lost) < leastUnseenShare*slow.whole() || lost < saving/2 {
-			return 0, 0, false
+			continue
 		}
 		claims, sights = append(claims, saving), append(sights, saving-lost)
 	}
-	return median(claims), median(sights), claims != nil
+	return median(claims), median(sights), claims != nil && 4*len(claims) >= 3*triples
 }
 
 func describeSaving(arm, against records.Arm, claimed, seen float64) string {

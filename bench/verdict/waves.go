@@ -81,35 +81,39 @@ func (w wave) String() string {
 	return fmt.Sprintf("leg %d (%s, from prompt %d)", w.leg.Number, w.workload.Name, w.From)
 }
 
-// untimedWaves returns all of an arm's, but for those of legs that look into others.
-func (j *judge) untimedWaves(arm records.Arm) (waves []wave) {
+func (w wave) isFirstOfProcess() bool {
+	return w.leg.ProcessOf == 0 && w.From == 0 && w.generations[0].Repeat == 0
+}
+
+// waves returns all of an arm's, but for those of legs that look into others.
+func (j *judge) waves(arm records.Arm) (waves []wave) {
 	for i := range j.campaign.Workloads {
-		if workload := &j.campaign.Workloads[i]; !workload.Timed {
-			for _, leg := range j.finishedLegs(arm.Name, workload) {
-				waves = append(waves, wavesOf(leg, workload)...)
-			}
+		workload := &j.campaign.Workloads[i]
+		for _, leg := range j.finishedLegs(arm.Name, workload) {
+			waves = append(waves, wavesOf(leg, workload)...)
 		}
 	}
 	return waves
+}
+
+func (j *judge) untimedWaves(arm records.Arm) []wave {
+	return slices.DeleteFunc(j.waves(arm), func(w wave) bool { return w.workload.Timed })
 }
 
 // checkBatchReplays finds the sizes of batch at which an arm stops replaying. Engines capture graphs only up to some
 // size, so that fails only an arm that is required to replay.
 func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	check, eager, largest := records.Check{Gate: records.GateReplays, Arm: arm.Name}, map[int]string{}, 0
-	waves := j.untimedWaves(arm)
-	if slices.ContainsFunc(waves, func(w wave) bool { return w.From == 0 && w.workload.Concurrency <= 1 && countsLate(w.leg, w.workload) }) {
-		return // one wave's replays may have been put down to the next
-	}
-	for _, w := range waves {
+	lag := j.counterLag(arm)
+	for _, w := range j.untimedWaves(arm) {
 		replays, known := w.replays()
 		fewest, _ := w.passes()
 		needed := wavePercent*fewest/100 - eagerSteps
 		switch {
 		case !known || w.workload.Concurrency <= 1:
-		case replays < needed:
+		case replays+lag < needed:
 			eager[w.InFlight] = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(fewest, "step"))
-		case needed > 0 && w.isSteady():
+		case needed > lag && w.isSteady():
 			largest = max(largest, w.InFlight)
 		}
 	}
@@ -125,6 +129,7 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	if sizes[0] <= max(largest, 1) {
 		where = fmt.Sprintf("eager with %s in flight", strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", "))
 	}
+	result.ReplayStops = where
 	result.Details = append(result.Details, records.Detail{Label: "replay stops", Value: where})
 	if arm.Replays == records.ReplaysRequired {
 		j.add(check, records.Fail, "%s: %s (replays: expected allows that)", where, eager[sizes[0]])
@@ -133,13 +138,24 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	}
 }
 
+// mayBatchEagerly reports whether an arm is excused from replaying in the batches of the campaign's own prompts: it is
+// only expected to, and the battery has seen it replay a request that ran alone.
+func (j *judge) mayBatchEagerly(arm records.Arm) bool {
+	return arm.Replays == records.ReplaysExpected && j.campaign.Workloads[0].Concurrency > 1 &&
+		slices.ContainsFunc(j.untimedWaves(arm), func(w wave) bool {
+			replays, _ := w.replays()
+			passes, _ := w.passes()
+			return w.InFlight == 1 && replays > 0 && !isShort(replays, passes)
+		})
+}
+
 // checkTallies judges the graph launches that the witness saw in each request that ran alone, but for a process's
 // first. Besides its first steps, a request may run as many eagerly where its length crosses into another graph's.
 func (j *judge) checkTallies(arm records.Arm) {
 	check, requests, launches := records.Check{Gate: records.GateReplays, Arm: arm.Name}, 0, 0
 	for _, w := range j.untimedWaves(arm) {
 		count, known := w.replays()
-		if !known || w.last().WaveReplays == nil || w.workload.Concurrency > 1 || w.leg.ProcessOf == 0 && w.From == 0 {
+		if !known || w.last().WaveReplays == nil || w.workload.Concurrency > 1 || w.isFirstOfProcess() {
 			continue
 		}
 		if passes, _ := w.passes(); isShort(count+2*eagerSteps, passes) {
@@ -150,33 +166,5 @@ func (j *judge) checkTallies(arm records.Arm) {
 	}
 	if launches > 0 {
 		j.add(check, records.Pass, "the witness counted enough graph launches in each of %s, %d in all", plural(requests, "request"), launches)
-	}
-}
-
-// checkCaptures fails an arm that captures again and again while nothing changes. A few captures for each request are
-// sound, and so are any number for a shape that is new.
-func (j *judge) checkCaptures(arm records.Arm) {
-	const few, longDecode = 3, 256
-	type shape struct{ leg, inFlight, length int }
-	seen := map[shape]bool{}
-	for _, w := range j.untimedWaves(arm) {
-		captures := 0
-		for _, g := range w.generations {
-			if g.Captures != nil {
-				captures = max(captures, *g.Captures)
-			}
-		}
-		_, passes := w.passes()
-		allowed := max(few, passes/8) + 2*(len(w.generations)-1) // each request may change the batch as it comes and goes
-		own := shape{w.leg.Number, w.InFlight, w.workload.Prompts[w.From].Size()}
-		if w.InFlight > 1 {
-			own.length = 0
-		}
-		if captures > allowed && (seen[own] || passes >= longDecode) && arm.Replays.MustReplay() {
-			j.add(records.Check{Gate: records.GateReplays, Arm: arm.Name}, records.Fail,
-				"it keeps capturing: %s has %s in %s", w, plural(captures, "capture"), plural(passes, "step"))
-			return
-		}
-		seen[own] = true
 	}
 }

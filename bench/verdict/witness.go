@@ -34,6 +34,8 @@ func (j *judge) checkWitness(arm records.Arm, result *records.ArmResult) (witnes
 	switch shown := d.shared(&j.campaign.Workloads[0]).shownBy(l.Graphs); {
 	case arm.Replays == records.ReplaysForbidden && l.Graphs > 0:
 		j.add(check, records.Fail, "replay is forbidden, but %s", seen)
+	case shown == fellShort && j.mayBatchEagerly(arm):
+		j.add(check, records.Unchecked, "replay unverified: it replays alone, but with %d in flight %s", j.campaign.Workloads[0].Concurrency, seen)
 	case arm.Replays.MustReplay() && (shown == fellShort || l.Graphs == 0 && !j.firstRules()):
 		j.add(check, j.shortfall(arm, l.Graphs), "%s, under the %d%% required", seen, requiredPercent)
 	case l.Claimed != nil && isShort(l.Graphs, *l.Claimed):

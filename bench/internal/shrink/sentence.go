@@ -8,6 +8,9 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
+// chancyLength is the longest prompt that may have been kept only because a shorter one passed by chance.
+const chancyLength = 128
+
 // Sentence says what it takes for the failure to show. what is the failure, such as "captured is wrong".
 func (r Result) Sentence(what string) string {
 	var longest, mostTokens int
@@ -45,9 +48,16 @@ func (r Result) conditions(longest, mostTokens int) (conditions []string) {
 	add(cached, "a prompt hits the prefix cache")
 	add(samples, "it samples, here at temperature %g", sampled.Temperature)
 	add(namesModel, "it runs model %q", named.Model)
-	add(r.Concurrency <= 1 && len(r.Prompts) > 1 && !cached, "%s", r.history())
-	add(r.ExactLength, "a prompt has exactly %s", tokens(longest))
-	add(!r.ExactLength && longest > 1, "a prompt reaches %s", tokens(longest))
+	add(r.Concurrency <= 1 && len(r.Prompts) > 1 && !cached && !r.gradual, "%s", r.history())
+	switch {
+	case r.gradual && !r.Least:
+	case r.gradual && r.lengths() > 2: // or else one limit would have made them all alike
+		add(true, "prompts have new lengths")
+	case r.ExactLength:
+		add(true, "a prompt has exactly %s", tokens(longest))
+	default:
+		add(longest > 1 && (!r.Chancy || longest > chancyLength), "a prompt reaches %s", tokens(longest))
+	}
 	const soon = 16 // whatever goes wrong needs some steps to show
 	add(mostTokens > soon && (r.Concurrency <= 1 || mostTokens > racyTokens), "an answer reaches %s", tokens(mostTokens))
 	add(r.Processes > 1, "the process is one of a few in %d", r.Processes)
@@ -61,7 +71,12 @@ func (r Result) batch() (text string) {
 			continue
 		}
 		requests := r.Prompts[wave.From:wave.To]
-		joiner := slices.IndexFunc(requests, func(p records.Prompt) bool { return p.After > 0 })
+		joiner := 0
+		for i, request := range requests {
+			if request.After > 0 {
+				joiner = i
+			}
+		}
 		switch {
 		case len(requests) > wave.InFlight:
 			text = fmt.Sprintf("a request takes over one of %d slots", wave.InFlight)
@@ -76,16 +91,21 @@ func (r Result) batch() (text string) {
 	return text
 }
 
-func (r Result) history() string {
-	lengths := map[int]bool{}
+// lengths returns how many different ones the prompts have.
+func (r Result) lengths() int {
+	seen := map[int]bool{}
 	for _, prompt := range r.Prompts {
-		lengths[prompt.Size()] = true
+		seen[prompt.Size()] = true
 	}
+	return len(seen)
+}
+
+func (r Result) history() string {
 	switch count := len(r.Prompts); {
 	case count == 2:
 		return fmt.Sprintf("a prompt of %s follows one of %d", tokens(r.Prompts[1].Size()), r.Prompts[0].Size())
-	case 2*len(lengths) > count:
-		return fmt.Sprintf("it has seen prompts of %d lengths", len(lengths))
+	case 2*r.lengths() > count:
+		return fmt.Sprintf("it has seen prompts of %d lengths", r.lengths())
 	default:
 		return fmt.Sprintf("it has served %d requests", count)
 	}

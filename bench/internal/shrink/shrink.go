@@ -39,6 +39,10 @@ type Search struct {
 	OutOfTime func() bool
 	// Racy says that concurrent requests do not meet in the same way each time, as over HTTP.
 	Racy bool
+	// Noisy says that the failure is a figure past a limit, which the shortest case would pass only now and then.
+	Noisy bool
+	// Gradual says that the failure is a trend, which takes some requests to be seen and not to happen.
+	Gradual bool
 
 	kept    []Case // each smaller than the last
 	cleared map[string]bool
@@ -52,6 +56,10 @@ type Result struct {
 	Least bool
 	// ExactLength says that the failure goes away with a longer prompt, too.
 	ExactLength bool
+	// Chancy says that the case may now and then pass.
+	Chancy bool
+
+	gradual bool
 }
 
 // Run shrinks the first of starts that fails. It returns false if none does.
@@ -64,14 +72,16 @@ func (s *Search) Run(starts ...Case) (Result, bool) {
 		before = len(s.kept)
 		s.dropRequests()
 		s.dropKeys()
-		s.shorten()
+		if !s.Noisy {
+			s.shorten()
+		}
 	}
-	exact := s.needsExactLength()
+	exact := !s.Noisy && s.needsExactLength()
 	for i, c := range slices.Backward(s.kept) {
 		for _, copies := range []int{1, 4} {
 			if repeated := c.times(copies); (copies == 1 || s.isRacy(c)) && s.holds(repeated, s.Confirms) {
-				least := i == len(s.kept)-1 && !s.cut
-				return Result{Case: repeated, Least: least, ExactLength: least && exact}, true
+				least := i == len(s.kept)-1 && !s.cut && !s.Noisy
+				return Result{Case: repeated, Least: least, ExactLength: least && exact, Chancy: s.isRacy(c), gradual: s.Gradual}, true
 			}
 		}
 		if s.OutOfTime() {
@@ -83,7 +93,7 @@ func (s *Search) Run(starts ...Case) (Result, bool) {
 
 func (s *Search) best() Case { return s.kept[len(s.kept)-1] }
 
-func (s *Search) isRacy(c Case) bool { return s.Racy && c.Concurrency > 1 }
+func (s *Search) isRacy(c Case) bool { return s.Noisy || s.Racy && c.Concurrency > 1 }
 
 func (s *Search) holds(c Case, fails func(Case) bool) bool {
 	runs := 1

@@ -3,6 +3,7 @@ package shrink
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/capbench/capbench/records"
@@ -76,5 +77,21 @@ func TestACaseThatOnlyTheSearchFailsIsNotGiven(t *testing.T) {
 	search := Search{Fails: func(Case) bool { return true }, Confirms: func(c Case) bool { return len(c.Prompts) >= 10 }, OutOfTime: func() bool { return false }}
 	if result, shown := search.Run(crowded(rand.New(rand.NewPCG(1, 0)))); !shown || len(result.Prompts) != 10 || result.Least {
 		t.Errorf("got %+v", result)
+	}
+}
+
+func TestATrendIsNotBlamedOnTheRequestsThatItTakesToSeeIt(t *testing.T) {
+	var c Case
+	for length := range 60 {
+		c.Prompts = append(c.Prompts, records.Prompt{Length: 60 - length, MaxTokens: 8})
+	}
+	for want, fails := range map[string]func(Case) bool{
+		"it leaks even on 16 requests,":               func(c Case) bool { return len(c.Prompts) >= 16 },
+		"it leaks only when prompts have new lengths": func(c Case) bool { return Result{Case: c}.lengths() >= 16 },
+	} {
+		search := Search{Fails: fails, Confirms: fails, OutOfTime: func() bool { return false }, Gradual: true}
+		if result, _ := search.Run(c); !strings.HasPrefix(result.Sentence("it leaks"), want) {
+			t.Errorf("got %q, want %q", result.Sentence("it leaks"), want)
+		}
 	}
 }

@@ -23,6 +23,7 @@ type Tally struct {
 type tallied struct{ events, graphs, captures int }
 
 // Totals returns the graph launches of all processes so far, any of which may serve a request, and the most captures of one.
+// Until a graph has been launched they are not known, since the engine may be running on the CPU.
 func (t *Tally) Totals() (graphs, captures int, known bool) {
 	if t.byLog == nil {
 		t.byLog = map[string]*tallied{}
@@ -39,9 +40,9 @@ func (t *Tally) Totals() (graphs, captures int, known bool) {
 		if !c.catchUp(filepath.Join(t.Dir, file.Name())) {
 			return 0, 0, false
 		}
-		graphs, captures, known = graphs+c.graphs, max(captures, c.captures), true
+		graphs, captures = graphs+c.graphs, max(captures, c.captures)
 	}
-	return graphs, captures, known
+	return graphs, captures, graphs > 0
 }
 
 // catchUp counts the events that are new, and reports whether the log can be relied on.

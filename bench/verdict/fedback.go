@@ -1,0 +1,74 @@
+package verdict
+
+import (
+	"fmt"
+
+	"github.com/capbench/capbench/records"
+)
+
+// fewestStrays is how many steps of an answer it takes to show without logits that it is not the model's.
+const fewestStrays = 6
+
+// fedBack judges two answers that part, by the token of either that is furthest from the first arm's best.
+func (j *judge) fedBack(a, b sample) finding {
+	first := j.difference(a, b, firstParting(a, b))
+	first.Verdict = records.Unexplained
+	found := finding{verdict: records.NearTie}
+	var fed [2]sample
+	for i, answer := range []sample{a, b} {
+		var stray finding
+		stray, fed[i] = j.againstFirstArm(answer)
+		if stray.verdict == records.Divergent {
+			stray.detail = fmt.Sprintf("%s is wrong in %s, %s", answer.leg.Arm, answer.place(), loadOf(answer))
+		}
+		found = worse(found, stray)
+	}
+	if fed[0].Generation != nil && fed[1].Generation != nil {
+		j.weigh(first, fed)
+	}
+	if !isTie(first.Verdict) {
+		found = worse(found, finding{verdict: first.Verdict})
+		first.Verdict, found.fault = found.verdict, nil
+	}
+	found.first = first
+	return found
+}
+
+// againstFirstArm judges one answer by what the first arm picked when it ran alone, and returns that too if it is known.
+func (j *judge) againstFirstArm(answer sample) (finding, sample) {
+	arm := j.campaign.Arms[0].Name
+	if audit, made := j.auditOf(arm, answer); made {
+		found := j.strayings(answer, audit)
+		if found.verdict == records.Unexplained && straysThroughout(answer.Tokens, audit.Tokens) {
+			found.verdict = records.Divergent
+		}
+		return found, audit
+	}
+
+	// An engine that cannot be fed has gone its own way, which judges an answer as far as the two agree and one step more.
+	unexplained := finding{verdict: records.Unexplained}
+	alone, asked := j.unfed[j.auditKeyOf(arm, answer)]
+	if !asked || len(answer.Tokens) == 0 {
+		return unexplained, sample{}
+	}
+	alone.workload = answer.workload
+	step := commonPrefix(answer.Tokens, alone.Tokens)
+	if step == min(len(answer.Tokens), len(alone.Tokens)) {
+		return unexplained, sample{}
+	}
+	d := j.difference(answer, alone, step)
+	j.weigh(d, [2]sample{alone, alone})
+	return worse(unexplained, finding{verdict: d.Verdict, fault: d}), sample{}
+}
+
+// straysThroughout reports whether three quarters of an answer's steps, from the first that strays, are not what was picked
+// there. After a near-tie an answer goes on as the model would have, and after a fault it does not.
+func straysThroughout(answer, picks []int32) bool {
+	first, strays := commonPrefix(answer, picks), 0
+	for step := first; step < len(answer); step++ {
+		if answer[step] != picks[step] {
+			strays++
+		}
+	}
+	return strays >= fewestStrays && 4*strays >= 3*(len(answer)-first)
+}
