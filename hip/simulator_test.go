@@ -11,6 +11,7 @@ import (
 	"github.com/capbench/capbench/devices/cpu"
 	"github.com/capbench/capbench/internal/engine/check/backendtest"
 	"github.com/capbench/capbench/internal/engine/check/contract"
+	"github.com/capbench/capbench/internal/engine/check/decidetest"
 	"github.com/capbench/capbench/internal/engine/gpu"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
@@ -100,6 +101,11 @@ func TestSimulatorBatchesAsTheCPUDoes(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestSimulatorDecidesAsBothReferencesDo(t *testing.T) {
+	const shortest = 256 // tokens, which one case fits in
+	decidetest.MatchesReferences(t, emulated(t), capture.Captured, shortest, 1e-4)
 }
 
 func TestSimulatorRefusesAnAbsentIndex(t *testing.T) {
