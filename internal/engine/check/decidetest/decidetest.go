@@ -93,8 +93,12 @@ func (d *Divergence) MeetsRule() bool { return d.Mean() <= 1e-4 && d.Max <= 1e-2
 // divergence from Cloudflare's code may be over mostKL.
 func Run(t *testing.T, device devices.Device, mostKL float64) {
 	const short = 4096
+	longest := systemone.MaxTokens
+	if testing.Short() {
+		longest = short
+	}
 	byLoop := map[capture.Loop][]decide.Result{}
-	for loop, mostTokens := range map[capture.Loop]int{capture.Default: short, capture.OptOut: short, capture.Captured: systemone.MaxTokens} {
+	for loop, mostTokens := range map[capture.Loop]int{capture.Default: short, capture.OptOut: short, capture.Captured: longest} {
 		byLoop[loop] = MatchesReferences(t, device, loop, mostTokens, mostKL)
 	}
 	for i, eager := range byLoop[capture.Default] {
