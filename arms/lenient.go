@@ -7,13 +7,21 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/capbench/capbench/records"
 )
 
 // jsonValue matches a string, so that nothing inside one is touched, a number, or what Python writes for one that JSON lacks.
 var jsonValue = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN|-?\d[\d.eE+-]*`)
 
+// laterKeys came to the protocol after its first release, so an engine may have had them for something of its own.
+var laterKeys = []string{
+	"prompt_tokens", "passes", "captures", "capture_s", "capture_bytes", "decode_counts", "wave_replays", "left",
+	"concurrency", "max_tokens", "temperature", "seed", "model", "buckets",
+}
+
 // tidied rewrites a line of results from the way that engines write one into the way that Go reads it. A whole number
-// may be written as 63.0, a truth value as 1, a note as any value, and "stream" may be the engine's own key.
+// may be written as 63.0, a truth value as 1, a note as any value, and a key of ours may be the engine's own.
 func tidied(line []byte) []byte {
 	line = jsonValue.ReplaceAllFunc(line, func(value []byte) []byte {
 		number, err := strconv.ParseFloat(string(value), 64)
@@ -38,6 +46,12 @@ func tidied(line []byte) []byte {
 	for _, key := range []string{"left", "nonfinite", "forced", "includes_prefill", "output_omitted"} {
 		if truth, err := strconv.ParseBool(string(keys[key])); err == nil {
 			keys[key] = strconv.AppendBool(nil, truth)
+		}
+	}
+	for _, key := range laterKeys {
+		alone, _ := json.Marshal(map[string]json.RawMessage{key: keys[key]}) // it was JSON
+		if json.Unmarshal(alone, new(records.Generation)) != nil {
+			delete(keys, key)
 		}
 	}
 	tidyTop(keys)

@@ -15,14 +15,15 @@ func TestResultsReadAsEnginesWriteThem(t *testing.T) {
 		return string(text), err
 	}
 	for ordinary, plain := range map[string]string{
-		`"replays": 63.0, "tokens": [1.0, 2e1]`: `"replays": 63, "tokens": [1, 20]`,
-		`"stream": true, "loss": NaN`:           `"other": 1`,
-		`"stream": {"id": 7}`:                   `"other": 1`,
-		`"nonfinite": 1, "forced": 0`:           `"nonfinite": true`,
-		`"notes": {"n": 3, "s": "x"}`:           `"notes": {"n": "3", "s": "x"}`,
-		`"top": [[[1, 0.5], [2, -Infinity]]]`:   `"top": [[[1, 0.5]]]`,
-		`"top": [[[1, NaN]]]`:                   `"top": [[]], "nonfinite": true`,
-		`"memory_bytes": -4096`:                 `"memory_bytes": null`,
+		`"replays": 63.0, "tokens": [1.0, 2e1]`:              `"replays": 63, "tokens": [1, 20]`,
+		`"stream": true, "loss": NaN`:                        `"other": 1`,
+		`"stream": {"id": 7}`:                                `"other": 1`,
+		`"nonfinite": 1, "forced": 0`:                        `"nonfinite": true`,
+		`"notes": {"n": 3, "s": "x"}`:                        `"notes": {"n": "3", "s": "x"}`,
+		`"top": [[[1, 0.5], [2, -Infinity]]]`:                `"top": [[[1, 0.5]]]`,
+		`"top": [[[1, NaN]]]`:                                `"top": [[]], "nonfinite": true`,
+		`"model": {"a": 1}, "prompt_tokens": [7], "seed": 3`: `"seed": 3`,
+		`"memory_bytes": -4096`:                              `"memory_bytes": null`,
 	} {
 		got, err := read(ordinary)
 		if want, _ := read(plain); err != nil || got != want {
