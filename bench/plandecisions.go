@@ -104,6 +104,9 @@ func (p *Plan) planSizing() {
 	if !slices.ContainsFunc(p.Campaign.Workloads, needsRuler) {
 		return
 	}
+	if !needsRuler(p.Campaign.Workloads[0]) { // the user's own requests can still run if these are refused
+		p.budgeted[sizingWorkload] = true
+	}
 	probes := decisions.Probes()
 	p.Campaign.Workloads = slices.Insert(p.Campaign.Workloads, 1, records.Workload{
 		Name: sizingWorkload, Purpose: "two short requests, whose counts of tokens say how to make up longer ones",

@@ -134,6 +134,7 @@ class Graph:
     """A model in a CUDA graph. A graph keeps its addresses, so inputs are copied in and outputs are copied out."""
 
     def __init__(self, model: Any, example: Inputs) -> None:
+        self.model = model  # the graph has only the addresses of its weights, which would be freed without this
         args, options = mapped(torch.clone, example)
         self.inputs = [tensor for _, tensor in leaves((args, options))]
         stream = torch.cuda.Stream()

@@ -17,7 +17,7 @@ func (j *judge) explanation(arm records.Arm, result *records.ArmResult) (details
 			details = append(details, records.Detail{Label: label, Value: value})
 		}
 	}
-	add("each "+j.stepName(), j.tokenWords(arm, result.PerToken))
+	add("each "+j.nouns().step, j.tokenWords(arm, result.PerToken))
 	if replays(arm, result) {
 		add("what is left", j.whatIsLeft(arm, result))
 	} else {
@@ -129,13 +129,13 @@ func (j *judge) whatIsLeft(arm records.Arm, result *records.ArmResult) string {
 
 func (j *judge) idleWords(arm records.Arm, idle float64) string {
 	if idle < -0.1 {
-		return j.processor(arm) + " was busy for longer under the witness than a timed " + j.stepName() + " takes"
+		return j.processor(arm) + " was busy for longer under the witness than a timed " + j.nouns().step + " takes"
 	}
 	idle = max(idle, 0)
 	if j.includesPrefill(arm) {
 		return fmt.Sprintf("%s is idle or reading the prompt for %.0f%% of the time", j.processor(arm), 100*idle)
 	}
-	return fmt.Sprintf("%s is idle %.0f%% of each %s", j.processor(arm), 100*idle, j.stepName())
+	return fmt.Sprintf("%s is idle %.0f%% of each %s", j.processor(arm), 100*idle, j.nouns().step)
 }
 
 func (j *judge) foretold(arm records.Arm, result *records.ArmResult) string {
@@ -173,7 +173,7 @@ func (j *judge) captureWords(arm records.Arm, result *records.ArmResult) string 
 		words += fmt.Sprintf("; %s after the warm-up", plural(cost.AfterWarmup, "capture"))
 	}
 	if eager := j.fastestEager(arm); cost.BreakEvenTokens != nil {
-		words += fmt.Sprintf("; paid for after %s, against %s", plural(*cost.BreakEvenTokens, j.unitName()), eager.Name)
+		words += fmt.Sprintf("; paid for after %s, against %s", plural(*cost.BreakEvenTokens, j.nouns().unit), eager.Name)
 		if !j.differ(arm.Name, eager.Name) {
 			words += ", if the gain is real"
 		}

@@ -50,11 +50,11 @@ func (j *judge) checkReplays(arm records.Arm, result *records.ArmResult) {
 	case j.needsNoCount(arm):
 	case witnessed && (t.counted == 0 || t.unknown > 0 && j.firstRules()):
 	case arm.Replays == records.ReplaysRequired && t.unknown > 0 && !witnessed:
-		j.add(check, records.Fail, "replay is required, but the engine gave no count for %s%s", plural(t.unknown, "warm generation"), whyNot)
+		j.add(check, records.Fail, "replay is required, but the engine gave no count for %s%s", plural(t.unknown, "warm "+j.nouns().result), whyNot)
 	case t.unknown > 0:
-		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for %s%s", plural(t.unknown, "warm generation"), whyNot)
+		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for %s%s", plural(t.unknown, "warm "+j.nouns().result), whyNot)
 	case t.counted == 0:
-		j.add(check, records.Unchecked, "replay unverified: no warm generation ran")
+		j.add(check, records.Unchecked, "replay unverified: no warm %s ran", j.nouns().result)
 	case t.uncountedCold:
 		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for a leg's first generations%s", whyNot)
 	case must && t.doubt != "" && !witnessed:
@@ -67,7 +67,7 @@ func (j *judge) checkReplays(arm records.Arm, result *records.ArmResult) {
 	case must && t.totals > 0:
 		j.add(check, records.Pass, "the engine's total covers the warm steps in each of %s", plural(t.totals, "leg"))
 	case must:
-		j.add(check, records.Pass, "%s for %s in %s", plural(t.replays, "replay"), plural(t.steps, "step"), plural(t.counted, "warm generation"))
+		j.add(check, records.Pass, "%s for %s in %s", plural(t.replays, "replay"), plural(t.steps, "step"), plural(t.counted, "warm "+j.nouns().result))
 	case arm.Replays == records.ReplaysForbidden:
 		j.add(check, records.Pass, "no replay")
 	}

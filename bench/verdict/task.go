@@ -89,14 +89,17 @@ func (j *judge) callsOf(arm string) (samples []sample) {
 	return samples
 }
 
-// stepName is what one step of the task makes, or is.
-func (j *judge) stepName() string {
-	return map[records.Task]string{records.Generate: "token", records.Decide: "pass", records.Forward: "call"}[j.campaign.Task]
-}
+// A task's nouns are what it calls one step, what its speed counts, and one result.
+type nouns struct{ step, unit, result string }
 
-// unitName is what the task's speed counts.
-func (j *judge) unitName() string {
-	return map[records.Task]string{records.Generate: "token", records.Decide: "input token", records.Forward: "call"}[j.campaign.Task]
+func (j *judge) nouns() nouns {
+	switch j.campaign.Task {
+	case records.Forward:
+		return nouns{"call", "call", "repeat"}
+	case records.Decide:
+		return nouns{"pass", "input token", "request"}
+	}
+	return nouns{"token", "token", "generation"}
 }
 
 // shortfall is the outcome of too few replays. Engines capture a prompt's pass only up to some length, so among

@@ -109,8 +109,8 @@ func cause(k keptOutput, d records.Deviation) string {
 	}
 	at := slices.IndexFunc(k.Calls.Outputs, func(other records.Output) bool { return other.Seed == *d.Resembles })
 	switch call := k.Calls.Count - len(k.Calls.Outputs) + at; {
-	case at < 0:
-		return "a stale input: it is the right output for the inputs of an earlier call"
+	case at < 0 || k.Calls.Count > len(k.Calls.Outputs): // those inputs came both before and after
+		return "a stale input or an aliased output: it is the right output for the inputs of another call"
 	case call < k.call:
 		return fmt.Sprintf("a stale input: it is the right output for the inputs of call %d", call)
 	default:

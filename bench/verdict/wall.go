@@ -123,6 +123,9 @@ func describeSaving(arm, against records.Arm, claimed, seen float64) string {
 
 // warnOfLittleDecoding finds a clock in the wrong unit where every arm has it, and the ratios hide it.
 func (j *judge) warnOfLittleDecoding(arm records.Arm) {
+	if j.campaign.Task == records.Forward {
+		return // writing its outputs may soundly take far longer than the calls
+	}
 	var shares []float64
 	for _, t := range j.legTimes(arm) {
 		if !t.seen || t.rest < 10*leastUnseenSeconds || t.decode == 0 || t.decode > leastDecodeShare*t.whole() {

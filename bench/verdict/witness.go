@@ -20,7 +20,7 @@ func (j *judge) checkWitness(arm records.Arm, result *records.ArmResult) (witnes
 		return false, whyNot
 	}
 	seen := fmt.Sprintf("the witness counted %d graph launches in %s", l.Graphs, plural(l.Steps, "warm step"))
-	perToken := fmt.Sprintf("%.2f graph and %.1f kernel launches a %s, by the witness", l.GraphsPerToken, l.KernelsPerToken, j.stepName())
+	perToken := fmt.Sprintf("%.2f graph and %.1f kernel launches a %s, by the witness", l.GraphsPerToken, l.KernelsPerToken, j.nouns().step)
 	if l.Claimed != nil {
 		seen += fmt.Sprintf(", where the engine claims %s", plural(*l.Claimed, "replay"))
 		perToken += fmt.Sprintf("; the engine claims %.2f replays", float64(*l.Claimed)/float64(l.Steps))

@@ -120,12 +120,12 @@ func TestAForwardsReferenceShowsAFaultThatAllArmsShare(t *testing.T) {
 func TestAForwardAgainstAnEarlierCampaignAndInASweep(t *testing.T) {
 	t.Parallel()
 	record := t.TempDir()
-	against := func(variables string) records.Answer {
-		o := capbench(t, "run", forwardCampaign(t, "triples: 2", variables), "--against", "last", "--record", record, "--json")
+	against := func(keys string) records.Answer {
+		o := capbench(t, "run", forwardCampaign(t, "triples: 2\n"+keys, ""), "--against", "last", "--record", record, "--json")
 		return decode[reports.Summary](t, o).Answers.Tokens
 	}
 	capbench(t, "run", forwardCampaign(t, "triples: 2", ""), "--record", record).exits(t, 0)
-	if same, other := against(""), against("FAULT: rounding"); same != records.AnswerProven || other != records.AnswerUnchecked {
+	if same, other := against(""), against("env: {FAULT: rounding}"); same != records.AnswerProven || other != records.AnswerUnchecked {
 		t.Errorf("the same outputs are %s, and others %s", same, other)
 	}
 	swept := capbench(t, "run", forwardCampaign(t, "triples: 1", ""), "--sweep", "calls=4,8", "--record", record).exits(t, 0)

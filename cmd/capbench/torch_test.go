@@ -50,13 +50,16 @@ func TestTheTorchPresetCatchesPlantedFaults(t *testing.T) {
 
 func TestGPUTheTorchPresetCatchesPlantedFaults(t *testing.T) {
 	needCUDA(t)
-	testkit.WantText(t, wantPlantedFaultsCaught(t, "cuda"), "Replay: proven")
+	testkit.WantText(t, wantPlantedFaultsCaught(t, "cuda"), "Replay:  proven")
 }
 
 func TestTheTorchPresetVariesIdsAndMasks(t *testing.T) {
 	t.Parallel()
 	record := t.TempDir()
 	capbench(t, "compare", torchCampaign(t, "encoder", "arms: [eager]"), "--device", "cpu", "--battery=false", "--record", record).exits(t, 0)
+	if files := onlyCampaign(t, record).Campaign.Arms[0].Files; files["testdata/torch_models.py"] == "" {
+		t.Errorf("the model's file is not among %v", files)
+	}
 	digests := map[string]bool{}
 	for _, g := range onlyCampaign(t, record).Legs[0].Generations {
 		for _, output := range g.Calls.Outputs {
@@ -72,7 +75,8 @@ func TestGPUTheTorchPresetRunsAConvolutionalNetworkAndAnEncoder(t *testing.T) {
 	needCUDA(t)
 	for _, function := range []string{"convolutional", "encoder"} {
 		t.Run(function, func(t *testing.T) {
-			o := capbench(t, "run", torchCampaign(t, function, "triples: 1"), "--record", t.TempDir(), "--json").exits(t, 0)
+			t.Parallel()
+			o := capbench(t, "compare", torchCampaign(t, function, "battery: false"), "--record", t.TempDir(), "--json").exits(t, 0)
 			if ran := decode[reports.Summary](t, o); ran.Answers.Replay != records.AnswerProven || ran.Answers.Tokens != records.AnswerProven {
 				t.Errorf("got %+v from %+v", ran.Answers, ran.Checks)
 			}

@@ -15,6 +15,8 @@ var (
 	// A wrapper runs the program that its arguments name.
 	wrapper    = regexp.MustCompile(`^(env|exec|nice|time|timeout|taskset|numactl|chrt|stdbuf|nohup|setsid|flock|sudo|srun|mpirun|torchrun|accelerate|uvx?|poetry|pixi|conda|(micro)?mamba)$`)
 	scriptName = regexp.MustCompile(`(?i)\.(py|pyz|sh|bash|zsh|[cm]?js|ts|pl|rb|jl|lua|jar|mojo)$`)
+	// An entryPoint is a function in a script, as in model.py:build.
+	entryPoint = regexp.MustCompile(`\.py:\w+$`)
 	shellBreak = regexp.MustCompile(`[\s"';&|()<>]+`)
 )
 
@@ -54,7 +56,7 @@ func (c commandLine) scripts() (found []string) {
 		if before == "cd" {
 			dirs = append([]string{from(dirs[0], word)}, dirs...)
 		}
-		path := firstFile(dirs, word)
+		path := firstFile(dirs, word, entryPoint.ReplaceAllString(word, ".py"))
 		switch {
 		case IsLauncher(word):
 			launcher, awaited = word, true

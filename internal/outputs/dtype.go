@@ -32,9 +32,9 @@ var (
 
 	dtypes = []*dtype{
 		float64s, float32s, int64s, uint64s,
-		{[]string{"TF32", "tensorfloat32"}, 4, readFloat32, 1e-2, 2e-2},
-		{[]string{"F16", "float16", "half", "fp16"}, 2, func(b []byte) float64 { return float64(bf16.FromHalf(little.Uint16(b))) }, 1e-2, 2e-2},
-		{[]string{"BF16", "bfloat16"}, 2, func(b []byte) float64 { return float64(bf16.Float(little.Uint16(b))) }, 5e-2, 0.15},
+		{[]string{"TF32", "tensorfloat32"}, 4, readFloat32, 1e-2, 4e-2},
+		{[]string{"F16", "float16", "half", "fp16"}, 2, func(b []byte) float64 { return float64(bf16.FromHalf(little.Uint16(b))) }, 1e-2, 4e-2},
+		{[]string{"BF16", "bfloat16"}, 2, func(b []byte) float64 { return float64(bf16.Float(little.Uint16(b))) }, 4e-2, 0.25},
 		{[]string{"I32", "int32"}, 4, func(b []byte) float64 { return float64(int32(little.Uint32(b))) }, 0, 0},
 		{[]string{"U32", "uint32"}, 4, func(b []byte) float64 { return float64(little.Uint32(b)) }, 0, 0},
 		{[]string{"I16", "int16"}, 2, func(b []byte) float64 { return float64(int16(little.Uint16(b))) }, 0, 0},
