@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptrace"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -70,9 +71,13 @@ func (v visit) decideTogether(ctx context.Context, from, to, concurrency int, pa
 func (v visit) decideOne(ctx context.Context, g *records.Generation, patience time.Duration) error {
 	prompt := v.request.Prompts[g.Prompt]
 	if prompt.Leave {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, patience, errLeft)
-		defer cancel()
+		var leave context.CancelCauseFunc
+		ctx, leave = context.WithCancelCause(ctx)
+		defer leave(nil)
+		// The wait begins once the server has the request.
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) {
+			time.AfterFunc(patience, func() { leave(errLeft) })
+		}})
 	}
 	answer, err := v.Decide(ctx, prompt.Request)
 	v.watch.alive()

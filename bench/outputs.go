@@ -137,8 +137,13 @@ func (s *outputStore) note(d records.Deviation) {
 
 // lookalike returns the seed of other inputs, if an output is far closer to the right one for those than to its own.
 func (s *outputStore) lookalike(d records.Deviation, right map[int64][]string, change float64) (*int64, error) {
-	const farCloser = 8
-	if d.Unlike != "" || d.Share <= min(1, change/2) {
+	const (
+		farCloser = 8
+		// fewestUnequal is for an output within its tolerance. Rounding alone may turn a value or two into another input's.
+		fewestUnequal = 6
+	)
+	suspect := d.Share > 1 || d.Share > change/2 && d.Unequal >= fewestUnequal
+	if d.Unlike != "" || !suspect {
 		return nil, nil
 	}
 	for _, seed := range slices.Sorted(maps.Keys(right)) {

@@ -73,7 +73,8 @@ type Deviation struct {
 	// Allowed is the tolerance at that element, and Share the error over that. Past 1 the outputs disagree.
 	Allowed float64 `json:"allowed"`
 	Share   float64 `json:"share"`
-	// Over is how many of the tensor's Elements are past their tolerance.
+	// Of the tensor's Elements, so many are Unequal, and so many of those are Over their tolerance.
+	Unequal  int `json:"unequal,omitempty"`
 	Over     int `json:"over,omitempty"`
 	Elements int `json:"elements,omitempty"`
 	// Resembles is the seed of other inputs, whose right output To is far closer to.

@@ -79,31 +79,32 @@ func (r *decisionRules) checkUnderLoad(i int) {
 	if t.alone == nil || t.beside == nil {
 		return // it was not planned, or was left out, which another check says
 	}
-	doubt := "it was never in flight together with both"
+	untried := records.Check{Gate: records.GateBattery, Arm: r.campaign.Arms[i].Name}
 	if t.overlapped {
-		doubt = ""
 		r.noteWait(&r.verdict.Arms[i], t)
+		r.holdToAlone(i, t.alone, t.beside, "beside two long requests")
+	} else {
+		r.holdToAlone(i, t.alone, t.beside, "among others")
+		r.add(untried, records.Unchecked, "a short request beside two long ones was not tried: they were never all in flight at once")
 	}
-	r.holdToAlone(i, t.alone, t.beside, "beside two long requests", doubt)
-
-	if t.afterLeaving == nil {
-		return
+	switch {
+	case t.afterLeaving == nil:
+	case t.left:
+		r.holdToAlone(i, t.alone, t.afterLeaving, "after a client has left")
+	default:
+		r.holdToAlone(i, t.alone, t.afterLeaving, "after a long one")
+		r.add(untried, records.Unchecked, "leaving in the middle of a request was not tried: the request ended too soon")
 	}
-	doubt = "the request ended before its client could leave"
-	if t.left {
-		doubt = ""
-	}
-	r.holdToAlone(i, t.alone, t.afterLeaving, "after a client has left", doubt)
 }
 
-func (r *decisionRules) holdToAlone(i int, alone, answers []answer, when, doubt string) {
+func (r *decisionRules) holdToAlone(i int, alone, answers []answer, when string) {
 	arm := r.campaign.Arms[i]
 	found := r.tally(alone, answers).withExample()
 	found.detail = fmt.Sprintf("a short request %s, against the same alone: %s", when, found.detail)
 	if found.verdict == records.Divergent {
 		found.verdict, r.alone[i] = records.Nondeterministic, records.Nondeterministic
 	}
-	r.hold(records.Check{Arm: arm.Name}, found, arm.Match, doubt)
+	r.hold(records.Check{Arm: arm.Name}, found, arm.Match, "")
 }
 
 func (r *decisionRules) noteWait(result *records.ArmResult, t loadTrial) {

@@ -200,9 +200,6 @@ func (r *outputRules) compare(c *records.Comparison, k, i int) {
 		if isConstant(r.kept[k]) && !isConstant(r.kept[i]) {
 			found.detail += fmt.Sprintf(". But %s gives one output for all the inputs of a repeat, so it may be the one that is stale or aliased", baseline.Name)
 		}
-	} else if isConstant(r.kept[i]) && !isConstant(r.kept[k]) && len(digestsBySeed(r.kept[i])) > 1 {
-		found = finding{verdict: records.Divergent, detail: fmt.Sprintf("%s gives one output for all the inputs of a repeat, and %s does not", arm.Name, baseline.Name)}
-		c.Tokens, c.Coverage = found.verdict, found.detail
 	}
 	for _, own := range []records.Tokens{r.alone[k], r.alone[i]} {
 		if isWorse(own, records.Divergent) && (t.first == nil || own == records.Degenerate) {

@@ -55,6 +55,7 @@ func compareTensors(expected, got tensor, tolerance Tolerance) (d records.Deviat
 		if want == have && (!byBits || bytes.Equal(expected.bytesAt(i), got.bytesAt(i))) {
 			continue
 		}
+		d.Unequal++
 		allowed := absolute + relative*math.Abs(want)
 		share := math.Abs(have-want) / allowed
 		if math.IsNaN(share) || share > farApart {
