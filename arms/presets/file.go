@@ -53,8 +53,12 @@ func (p Preset) CampaignFile(model string) string {
 		line("# concurrency: 8", "requests in flight")
 	}
 	line("", "")
-	line("prove: true", "also try the batches, lengths and requests on which capture goes wrong")
-	line("budget: 10m", "for that, and for shrinking a failure")
+	if p.Task == records.Generate {
+		line("prove: true", "also try the batches, lengths and requests on which capture goes wrong")
+		line("budget: 10m", "for that, and for shrinking a failure")
+	} else {
+		line("# prove: true", "also run the battery, for up to 10 minutes")
+	}
 	line("", "")
 	line("# The preset sets each arm's switches. An arm may add its own args, env, match or replays.", "")
 	line("arms:", "")

@@ -5,7 +5,7 @@ import "github.com/capbench/capbench/records"
 func torch() Preset {
 	script, _ := scriptPath("torch_engine.py") // Install reports the error
 	return Preset{
-		Name: "torch", Summary: "any PyTorch model or function: eager, compiled, and in a CUDA graph", Example: "my_model.py:build", Task: records.Forward,
+		Name: "torch", Summary: "PyTorch on any model or function: eager, compiled, and in a CUDA graph", Example: "my_model.py:build", Task: records.Forward,
 		Program: []string{"python3"}, Args: []string{script, "{model}"}, VersionArgs: []string{script, "--version"},
 		Device: "cuda",
 		Arms: []Arm{

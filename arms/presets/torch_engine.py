@@ -203,7 +203,7 @@ class Engine:
         with Precision() as precision:
             returned = model(*args, **options)
         if not dict(leaves(returned)):
-            sys.exit(f"the model returned {type(returned).__name__}, with no tensor in it: return the tensors to compare")
+            sys.exit(f"the model returned {type(returned).__name__}, with no tensor: return the tensors to compare")
         pairs = zip(leaves(inputs), leaves((args, options)), strict=True)
         return precision.coarsest(), not all(torch.equal(before, after) for (_, before), (_, after) in pairs)
 

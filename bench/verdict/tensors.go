@@ -50,7 +50,7 @@ func newOutputRules(j *judge) *outputRules {
 func digestsBySeed(kept []keptOutput) map[int64][]string {
 	digests := map[int64][]string{}
 	for _, k := range kept {
-		if seed := k.Output.Seed; !slices.Contains(digests[seed], k.Digest) {
+		if seed := k.Seed; !slices.Contains(digests[seed], k.Digest) {
 			digests[seed] = append(digests[seed], k.Digest)
 		}
 	}
@@ -67,10 +67,10 @@ type outputTally struct {
 func (r *outputRules) tally(baseline string, right, kept []keptOutput) (t outputTally) {
 	expected := digestsBySeed(right)
 	for _, k := range kept {
-		if expected[k.Output.Seed] == nil {
+		if expected[k.Seed] == nil {
 			continue
 		}
-		d, measured := r.deviation(expected[k.Output.Seed], k.Digest)
+		d, measured := r.deviation(expected[k.Seed], k.Digest)
 		if !measured {
 			t.unmeasured++
 			continue
@@ -220,7 +220,7 @@ func (r *outputRules) doubt(t outputTally, right []keptOutput) string {
 	const clearly = 4
 	var change float64
 	for i := 1; i < len(right); i++ {
-		if right[i].Output.Seed != right[i-1].Output.Seed {
+		if right[i].Seed != right[i-1].Seed {
 			change = max(change, r.deviations[[2]string{right[i-1].Digest, right[i].Digest}].Share)
 		}
 	}
