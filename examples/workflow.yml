@@ -27,7 +27,7 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
         # A first push has no commit before it, and a forced one may have dropped it.
-        run: git update-ref refs/capbench/base "$(git rev-parse --verify --quiet "$BASE^{commit}" || git rev-parse HEAD^)"
+        run: git update-ref refs/capbench/base "$(git rev-parse -q --verify "$BASE^{commit}" || git rev-parse -q --verify HEAD^ || git rev-parse HEAD)"
 
       - name: Forget builds that are two weeks old
         run: find ~/.cache/capbench/revisions -mindepth 1 -maxdepth 1 -mtime +14 -exec rm -rf {} + || true
