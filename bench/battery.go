@@ -46,13 +46,22 @@ func (p *Plan) canShareServers() bool {
 	return !slices.ContainsFunc(p.arms, apart) && !p.spec.Reset && p.spec.BeforeLeg == nil && p.spec.AfterLeg == nil
 }
 
-func isShared(workload *records.Workload) bool { return workload.Processes == 1 }
+func isShared(workload *records.Workload) bool {
+	return workload.Processes == 1 && workload.Name != "processes"
+}
+
+// beginsLatePart reports whether a workload is the first of those that tell less for their time.
+func beginsLatePart(workload *records.Workload) bool { return workload.Name == "long" }
 
 // sharedOrder has the first arm last, so that it is still up when the others' answers are fed to it.
 func (p *Plan) sharedOrder() []*plannedArm { return slices.Concat(p.arms[1:], p.arms[:1]) }
 
 // nextShared returns the first of the workloads that the server of the job before can do, or else the very first.
+// To spare a start, none of the late part goes before one of the early.
 func (p *Plan) nextShared(before legJob, workloads []*records.Workload) int {
+	if late := slices.IndexFunc(workloads, beginsLatePart); late > 0 {
+		workloads = workloads[:late]
+	}
 	return max(0, slices.IndexFunc(workloads, func(workload *records.Workload) bool {
 		return before.workload != nil && reflect.DeepEqual(p.processesOf(before), p.processesOf(legJob{arm: before.arm, workload: workload}))
 	}))
@@ -293,7 +302,7 @@ func (r *run) addModels(leg *records.Leg, names []string) {
 }
 
 func (r *run) enqueue(workloads []records.Workload) {
-	at := slices.IndexFunc(r.untimed, func(w *records.Workload) bool { return w.Name == "long" || !isShared(w) })
+	at := slices.IndexFunc(r.untimed, func(w *records.Workload) bool { return beginsLatePart(w) || !isShared(w) })
 	at = cmp.Or(at+1, len(r.untimed)+1) - 1
 	for i := range workloads {
 		r.untimed, r.budgeted[workloads[i].Name] = slices.Insert(r.untimed, at+i, &workloads[i]), true

@@ -121,6 +121,11 @@ func TestACounterThatIsRaisedAfterTheAnswerPasses(t *testing.T) {
 	wantClean(t, entry)
 }
 
+func TestAGraphForEachPaddedLengthIsNoLeak(t *testing.T) {
+	t.Parallel()
+	wantClean(t, try(t, records.Compare, standInFile(t, onAServer, "padded-shapes", "", "shrink: false"), "lengths", "long"))
+}
+
 func TestALeakIsSeenFromOutside(t *testing.T) {
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		testkit.Missing(t, "needs Linux's /proc")

@@ -83,12 +83,16 @@ func (b *Battery) steady() int {
 	return 24
 }
 
-// steadyAt is shorter for a large batch, whose steps take longer.
+// steadyAt is shorter for a large batch, whose steps take longer. But just past a power of two is where replay may stop,
+// and only a batch that is full for most of its steps shows that.
 func (b *Battery) steadyAt(size int) int {
-	if size > 2*slots {
-		return min(b.steady(), 16)
+	switch {
+	case b.Light || size <= 2*slots:
+		return b.steady()
+	case isPowerOfTwo(size - 1):
+		return 32
 	}
-	return b.steady()
+	return 16
 }
 
 // addJoins has few slots, so that they are all taken while other requests wait.
@@ -160,7 +164,7 @@ func (t *traffic) addRefills() {
 
 // addCrowd goes past the largest batch for which most engines capture a graph.
 func (b *Battery) addCrowd() {
-	const most = 130
+	const most = 129
 	t := b.newTraffic()
 	t.wave(times(most-2, b.steadyAt(most))...)
 	t.join(1, b.steadyAt(most))
@@ -170,7 +174,7 @@ func (b *Battery) addCrowd() {
 		answers[i] = 8 + min(answers[i], most-72)/3
 	}
 	t.wave(answers...)
-	const long, many = 1000, 17 // together they hold more positions than the longest prompt
+	const long, many = 1000, 18 // together they hold more positions than the longest prompt
 	if b.hasRoom(long) {
 		t.waveOf(slices.Repeat(b.prompts(long), many)...)
 	}

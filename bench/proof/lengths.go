@@ -14,7 +14,7 @@ const (
 	shapeDecode = 8
 	// longestShort leaves room in smallContext for a beginning-of-text token and the answer.
 	longestShort = 240
-	// middling is the longest prompt that is cheap enough to try many lengths below it.
+	// middling is the longest prompt that is cheap enough to try with all its neighbours.
 	middling = 1025
 )
 
@@ -46,8 +46,10 @@ func (b *Battery) addLengths() {
 }
 
 func isNearPowerOfTwo(n int) bool {
-	return slices.ContainsFunc([]int{n - 1, n, n + 1}, func(n int) bool { return n&(n-1) == 0 })
+	return slices.ContainsFunc([]int{n - 1, n, n + 1}, isPowerOfTwo)
 }
+
+func isPowerOfTwo(n int) bool { return n&(n-1) == 0 }
 
 // addLong goes upwards, so that an engine whose context ends on the way has done all that it can.
 func (b *Battery) addLong() {
@@ -77,9 +79,8 @@ func (b *Battery) addLong() {
 	lengths = slices.DeleteFunc(lengths, func(length int) bool { return length > longest || length <= longestShort })
 	slices.Sort(lengths)
 	lengths = slices.Compact(lengths)
-	if top := min(longest, middling); top > 2*smallContext && !b.Light {
-		at, _ := slices.BinarySearch(lengths, top+1)
-		lengths = slices.Insert(lengths, at, b.between(smallContext, top)...)
+	if at, found := slices.BinarySearch(lengths, 2*smallContext); found && !b.Light {
+		lengths = slices.Insert(lengths, at+1, b.newLengthsUnder(2*smallContext)...)
 	}
 	if len(lengths) > 0 {
 		b.add(records.Workload{
@@ -89,12 +90,17 @@ func (b *Battery) addLong() {
 	}
 }
 
-// between returns enough new lengths to show memory that grows with each, in an engine that has been given a longer one.
-func (b *Battery) between(shortest, longest int) []int {
-	const count = 18
-	lengths := b.random.Perm(longest - shortest)[:count]
-	for i := range lengths {
-		lengths[i] += shortest
+// newLengthsUnder returns enough new lengths to show memory that grows with each, in an engine that has been given a
+// longer one. They lie close together, with the multiples of 8 first, so that one which pads them soon stops growing.
+func (b *Battery) newLengthsUnder(limit int) (lengths []int) {
+	var rest []int
+	for length := limit - 24; length < limit-2; length++ {
+		if length%8 == 0 {
+			lengths = append(lengths, length)
+		} else {
+			rest = append(rest, length)
+		}
 	}
-	return lengths
+	b.random.Shuffle(len(rest), func(i, k int) { rest[i], rest[k] = rest[k], rest[i] })
+	return append(lengths, rest...)
 }

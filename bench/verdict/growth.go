@@ -95,10 +95,15 @@ func (j *judge) checkGrowth(arm records.Arm) {
 		asked = asked || workload.Memory && workload.Repeat*len(workload.Waves()) > fewestSamples && j.finishedLegs(arm.Name, workload) != nil
 		for _, g := range j.growths(arm.Name, workload) {
 			requests, most = requests+g.requests, max(most, g.bytes)
-			switch rough := g.leg.RoughMemory != ""; {
+			// On a CPU the built-in engine counts its heap too, which keeps a plan for each length of a prompt's last piece.
+			rough := g.leg.RoughMemory != "" || g.newShapes && arm.Loop != "" && !j.countsWholeCard(arm)
+			switch {
 			case !g.steady || g.bytes < leakBytes || rough && (g.bytes < roughLeakBytes || !g.even):
 			case rough && !j.outgrowsAnother(g, workload):
-				doubt = g.String() + "; no arm did much better, so it may be a cache: to judge device memory alone, set server.memory_metric"
+				doubt = g.String() + "; no arm did much better, so it may be a cache"
+				if arm.Server != nil {
+					doubt += ": to judge device memory alone, set server.memory_metric"
+				}
 			case !g.even && j.countsWholeCard(arm):
 				doubt = g.String() + "; it did so by fits and starts, and the figure is that of the whole card: run again with no other program on it"
 			default:

@@ -161,6 +161,8 @@ func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, ow
 func (j *judge) merge(c *records.Comparison, found finding, covered string, steps int) {
 	c.Steps += steps
 	switch {
+	case isTie(c.Tokens) && isTie(found.verdict): // a tie is shown best where each arm ran alone
+		c.Coverage += ", and near-ties in " + covered
 	case c.Coverage == nothingCompared, isWorse(found.verdict, c.Tokens):
 		c.Tokens, c.Coverage, c.Difference, c.Fault = found.verdict, covered, found.first, found.fault
 	case c.Tokens == records.Identical:

@@ -126,7 +126,9 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	}
 	sizes := slices.Sorted(maps.Keys(eager))
 	where := fmt.Sprintf("eager above %d in flight", max(largest, 1))
-	if sizes[0] <= max(largest, 1) {
+	if sizes[0] > max(largest, 1)+1 {
+		where += fmt.Sprintf(" (the next size tried was %d)", sizes[0])
+	} else if sizes[0] <= max(largest, 1) {
 		where = fmt.Sprintf("eager with %s in flight", strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", "))
 	}
 	result.ReplayStops = where

@@ -29,14 +29,14 @@ func TestASoundComparisonChecksEverythingAndLeavesOnlyItsDump(t *testing.T) {
 	t.Chdir(t.TempDir())
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	ran := decode[ranCampaign](t, capbench(t, "compare", "--device", "cpu", "--model", "seeded:tiny-moe", "--processes", "2", "--dump", "dump", "--json").exits(t, 0))
+	ran := decode[ranCampaign](t, capbench(t, "compare", "--device", "cpu", "--model", "seeded:tiny-moe", "--processes", "2", "--longest-prompt", "256", "--dump", "dump", "--json").exits(t, 0))
 	gates := map[records.Gate]int{}
 	for _, check := range ran.Checks {
 		if gates[check.Gate]++; check.Outcome != records.Pass {
 			t.Errorf("got %+v", check)
 		}
 	}
-	if want := "map[logits:3 memory:3 replays:3 tokens:6]"; fmt.Sprint(gates) != want {
+	if want := "map[host_free:2 logits:3 memory:3 replays:4 tokens:12]"; fmt.Sprint(gates) != want {
 		t.Errorf("the checks were %v, want %s", gates, want)
 	}
 	if b := ran.Comparisons[1].Buckets; b[0].Steps != 64+32 || *b[0].MaxKL != 0 || b[1].MaxKL != nil {
@@ -57,7 +57,7 @@ func TestASoundComparisonChecksEverythingAndLeavesOnlyItsDump(t *testing.T) {
 
 // plantedCampaign runs our own engine as an outside arm, with a fault in it.
 func plantedCampaign(t *testing.T, model, fault string) string {
-	return writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: cpu, model: %q, processes: 0, longest_prompt: 8, max_tokens: 12,
+	return writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: cpu, model: %q, processes: 0, longest_prompt: 8, max_tokens: 12, shrink: false,
 		arms: [default, {name: broken, command: [%q, engine, --plant, %s], replays: required}]}`, model, self(t), fault))
 }
 
@@ -81,7 +81,7 @@ func TestRunCatchesAFaultThatItsTimedPromptNeverReaches(t *testing.T) {
 }
 
 func wantExactTie(t *testing.T, device string) {
-	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{model: seeded:tiny, device: %s, processes: 1, mean_kl: 1e-3,
+	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{model: seeded:tiny, device: %s, processes: 1, longest_prompt: 256, shrink: false, mean_kl: 1e-3,
 		arms: [{name: default, device: cpu}, {name: captured, head: bf16, match: near-tie}]}`, device))
 	c := decode[ranCampaign](t, capbench(t, "compare", file, "--json").exits(t, 0)).Comparisons[0]
 	if c.Difference == nil || c.Difference.Verdict != records.ExactTie || *c.Buckets[0].Agreement == 1 {
@@ -123,9 +123,9 @@ func TestWhatAnEngineCannotShowReadsAsUnchecked(t *testing.T) {
 func wantControlsCaught(t *testing.T, device string) {
 	want := map[string]string{
 		"frozen-position": "layers.0.attention", "stale-token": "embedding", "leftover-state": "tokens: nondeterministic",
-		"wrong-cold-step": "at step 1 ", "past-block-edge": "of edges", "bad-process": "of processes", "silent-fallback": "replays:",
+		"wrong-cold-step": "at step 1 ", "past-block-edge": "of edges", "bad-process": "tokens:", "silent-fallback": "replays:",
 		"leak": "memory:", "nan-logits": "tokens: degenerate", "fault-after-tie": "behind the exact-tie", "hidden-wait": "host_free:",
-		"warm-up-state": "tokens:", "uncleared-state": "tokens:",
+		"warm-up-state": "tokens:", "uncleared-state": "tokens:", "padding-writes": "of joins", "wrong-bucket": "of joins", "uncleared-slot": "of joins",
 		"decide-frozen-position": "up to 4096 tokens: mean KL", "decide-stale-piece": "mean KL", "decide-stale-schema": "mean KL",
 		"decide-unmasked-padding": "mean KL", "decide-uncleared-state": "mean KL", "decide-warm-up-state": "mean KL", "decide-silent-fallback": "replays:",
 	}
