@@ -45,11 +45,24 @@ func lead(e *records.Entry) string {
 // failure names every arm that failed a gate, or is empty.
 func failure(e *records.Entry) []answer {
 	var failed []string
+	baselines := map[string][]string{}
 	for _, check := range slices.Concat(verdictOf(e).Checks, cmp.Or(e.Ruling, &records.Ruling{}).Checks) {
 		// A job's gates fail with the campaign, which says nothing new.
 		isEcho := e.Status() != records.Clean && (check.Gate == records.GateVerdict || check.Gate == records.GateStrict)
-		if check.Failed() && !isEcho && !slices.Contains(failed, failedGate(check)) {
-			failed = append(failed, failedGate(check))
+		if !check.Failed() || isEcho {
+			continue
+		}
+		gate := failedGate(check)
+		if !slices.Contains(failed, gate) {
+			failed = append(failed, gate)
+		}
+		if check.Baseline != "" && !slices.Contains(baselines[gate], check.Baseline) {
+			baselines[gate] = append(baselines[gate], check.Baseline)
+		}
+	}
+	for i, gate := range failed {
+		if baselines[gate] != nil {
+			failed[i] += " against " + strings.Join(baselines[gate], " and ")
 		}
 	}
 	switch {
@@ -65,11 +78,7 @@ func failedGate(check records.Check) string {
 	if check.Gate == records.GateLegs && check.Arm != "" {
 		return "a leg of " + check.Arm + " went wrong"
 	}
-	text := fmt.Sprintf("%s fails the %s gate", cmp.Or(check.Arm, "the campaign"), check.Gate)
-	if check.Baseline != "" {
-		text += " against " + check.Baseline
-	}
-	return text
+	return fmt.Sprintf("%s fails the %s gate", cmp.Or(check.Arm, "the campaign"), check.Gate)
 }
 
 func speedAnswer(e *records.Entry) string {

@@ -58,3 +58,9 @@ func TestCampaignsWithUnlikeArmsShareATableOfTheirAnswers(t *testing.T) {
 	_, table, _ := strings.Cut(export(t, "txt", clean(), other), "2 campaigns: 2 clean\n\n")
 	testkit.WantText(t, table, "verdict  replay  tokens  speed\n", "clean    proven  proven  2.000, faster (captured ÷ default)\n")
 }
+
+func TestAnArmThatFailsAgainstSeveralIsNamedOnce(t *testing.T) {
+	e := failed()
+	e.Verdict.Checks = append(e.Verdict.Checks, records.Check{Gate: records.GateTokens, Arm: "captured", Baseline: "opt-out", Outcome: records.Fail})
+	testkit.WantText(t, export(t, "txt", e), "Failed: captured fails the tokens gate against default and opt-out.\n")
+}
