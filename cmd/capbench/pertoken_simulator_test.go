@@ -19,9 +19,10 @@ var fewTokens = []string{"compare", "--battery=false", "--prompt-ids", "1", "--m
 
 func TestSimulatorTheWitnessCountsAKnownTTMetalProgram(t *testing.T) {
 	needTTSim(t)
-	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: tenstorrent, command: [%q, %q], max_tokens: 8, repeat: 2, triples: 1,
+	// tt-metal leaves its logs in the working folder.
+	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: tenstorrent, dir: %q, command: [%q, %q], max_tokens: 8, repeat: 2, triples: 1,
 arms: [{name: eager, host_free: required}, {name: captured, host_free: required, replays: required}]}`,
-		cmp.Or(os.Getenv("CAPBENCH_PYTHON"), "python3"), testkit.Data(t, "witness", "known_ttnn.py")))
+		t.TempDir(), cmp.Or(os.Getenv("CAPBENCH_PYTHON"), "python3"), testkit.Data(t, "witness", "known_ttnn.py")))
 	verdict := decode[records.Verdict](t, capbench(t, "run", file, "--record", t.TempDir(), "--json").exits(t, problem.ExitFailed))
 	wantCounts(t, "eager", verdict.Arms[0].PerToken, stepCounts(0, 2, 1, 1, 2048, 1, 2048))
 	wantCounts(t, "captured", verdict.Arms[1].PerToken, stepCounts(1, 0, 0, 0, 0, 0, 0))
