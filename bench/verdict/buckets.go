@@ -39,7 +39,9 @@ func bucketDetails(generations []*records.Generation) (details []records.Detail)
 func unshared(generations []records.Generation, sum int) int {
 	launches, hasBuckets, inFlight := 0, false, 1
 	for _, g := range generations {
-		inFlight = max(inFlight, min(g.Concurrency, len(generations)))
+		if g.Calls == nil { // decisions in flight need not share a pass
+			inFlight = max(inFlight, min(g.Concurrency, len(generations)))
+		}
 		for _, b := range g.Buckets {
 			launches, hasBuckets = launches+b.Replays, true
 		}

@@ -36,8 +36,8 @@ func (j *judge) checkWorkOutside() {
 		}
 		if eager != nil && most < 0.5 {
 			j.add(records.Check{Gate: records.GateReplays, Arm: arm.Name}, records.Unchecked,
-				"replay unverified: %s launches graphs, but also %.1f kernels a token where %s launches %.1f, so most of a step is outside them",
-				arm.Name, own.KernelsPerToken, eager.Name, eager.Launches.KernelsPerToken)
+				"replay unverified: %s launches graphs, but also %.1f kernels a %s where %s launches %.1f, so most of a step is outside them",
+				arm.Name, own.KernelsPerToken, j.nouns().step, eager.Name, eager.Launches.KernelsPerToken)
 		}
 	}
 }

@@ -75,6 +75,9 @@ func hasSomeCounts(leg *records.Leg) bool {
 // counterLag returns how many replays a server's counter may have put down to the next request, or 0 if it keeps up. One
 // that lags gives some request more replays than steps. So do piecewise graphs, but they give all of them more.
 func (j *judge) counterLag(arm records.Arm) (lag int) {
+	if j.campaign.Task == records.Decide {
+		return 0 // a long request's pieces would pass for lag, and then cover for requests with no replay
+	}
 	allSteps, allReplays, mostOver, fewestOver := 0, 0, 0, math.MaxInt
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]

@@ -66,6 +66,17 @@ func TestAFaultOfADecidingServerIsNamed(t *testing.T) {
 	}
 }
 
+func TestADecidingServerIsHeldToItsCountOfReplays(t *testing.T) {
+	t.Parallel()
+	for graphsUpTo, want := range map[int]records.Answer{16384: records.AnswerProven, 4096: records.AnswerUnchecked, 0: records.AnswerFailed} {
+		file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{server: {api: systemone, replay_metric: replays_total}, triples: 1, repeat: 2,
+  arms: [{name: default, server: {url: %q}}, {name: captured, server: {url: %q}}]}`, new(mockDecider).start(t), (&mockDecider{graphsUpTo: graphsUpTo}).start(t)))
+		if ran := decode[reports.Summary](t, capbench(t, "run", file, "--record", t.TempDir(), "--json")); ran.Answers.Replay != want {
+			t.Errorf("with graphs up to %d tokens, replay is %s: %+v", graphsUpTo, ran.Answers.Replay, ran.Checks)
+		}
+	}
+}
+
 func TestAgreementThatProvesLittleIsUnchecked(t *testing.T) {
 	t.Parallel()
 	for words, arms := range map[string][2]*mockDecider{

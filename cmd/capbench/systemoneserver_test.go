@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"math"
@@ -17,10 +18,12 @@ import (
 // A mockDecider speaks /v1/systemone, without capbench's types. It makes a token of every two bytes of the state, and
 // its probabilities are a hash of the state.
 type mockDecider struct {
-	fault    string
-	decimals int // to round to, if not 0
+	fault      string
+	graphsUpTo int // tokens. It replays a graph for each 1,024 of a request that is no longer
+	decimals   int // to round to, if not 0
 
 	long, arrivals atomic.Int64 // in flight, and so far
+	replays        atomic.Int64
 	abandoned      atomic.Bool
 }
 
@@ -43,6 +46,10 @@ func (m *mockDecider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			Criteria any
 		}
 	}
+	if r.URL.Path == "/metrics" {
+		fmt.Fprintln(w, "replays_total", m.replays.Load())
+		return
+	}
 	if r.URL.Path != "/v1/systemone" || json.NewDecoder(r.Body).Decode(&request) != nil {
 		http.NotFound(w, r)
 		return
@@ -54,6 +61,9 @@ func (m *mockDecider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if !m.work(r, tokens) {
 		return
+	}
+	if tokens <= m.graphsUpTo {
+		m.replays.Add(int64(tokens+1023) / 1024)
 	}
 	answers := map[string]any{}
 	for id, question := range request.Questions {

@@ -21,7 +21,7 @@ func torchCampaign(t *testing.T, function, keys string) string {
 	}
 	for _, python := range pythons {
 		if exec.Command(python, "-c", "import importlib.metadata as m; m.version('torch')").Run() == nil {
-			return writeCampaign(t, "c.yaml", fmt.Sprintf("preset: torch\nprogram: %q\nmodel: testdata/torch_models.py:%s\nenv: {OMP_NUM_THREADS: 1, PYTHONDONTWRITEBYTECODE: 1}\n%s", python, function, keys))
+			return writeCampaign(t, "c.yaml", fmt.Sprintf("preset: torch\nprogram: %q\nmodel: testdata/torch_models.py:%s\nenv: {OMP_NUM_THREADS: 1}\n%s", python, function, keys))
 		}
 	}
 	testkit.Missing(t, "needs torch for python3")
