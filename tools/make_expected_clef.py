@@ -53,7 +53,8 @@ STRUCTURED = {
 }
 # Numbers and escapes as no Python program would write them, and the gaps that only Cloudflare's code fills.
 UNTIDY = r"""{"model": "clef", "state": {"n": [3.0, 3.50, 1E2, 1e16, 1.5e15, 0.0001, 0.00001, -0, -0.0, 1e400, 1e-400,
-123456789012345678901234567890, 0.1234567890123456789], "s": "\u003c\/\u00e9\ud83d\ude00\u2028\u007f\u001f\b\f\n\r\t\\\"",
+123456789012345678901234567890, 0.1234567890123456789],
+"s": "\u003c\/\u00e9\ud83d\ude00\u2028\u007f\u001f\b\f\n\r\t\\\"",
 "\uffff": {}, "😀": [], "": false}, "questions": {"is_it": {"type": "noul", "criteria": {"true": null}},
 "empty": {"type": "score", "instructions": "", "criteria": [null, 2.50]},
 "only": {"type": "choice", "instructions": 7, "criteria": {"one": null}}}}""".replace("\n", " ")
