@@ -1,21 +1,14 @@
 package cuda
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/devices/cpu"
 	"github.com/capbench/capbench/internal/decide"
-	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/check/decidetest"
-	"github.com/capbench/capbench/internal/safetensors"
-	"github.com/capbench/capbench/internal/sys/mapped"
 	"github.com/capbench/capbench/internal/systemone"
 	"github.com/capbench/capbench/internal/testkit"
 )
@@ -26,7 +19,7 @@ func TestGPUDecides(t *testing.T) {
 	for _, capability := range []string{"", "75", "80"} {
 		t.Run(capability, func(t *testing.T) {
 			t.Setenv("CAPBENCH_CUDA_PORTABLE", capability)
-			decidetest.Run(t, device(t), 1e-3)
+			decidetest.Run(t, device(t), systemone.MaxTokens, 1e-3)
 		})
 	}
 }
@@ -39,8 +32,8 @@ func host(t *testing.T) devices.Device {
 
 // wantSameDecisions does not count top choices: among so many options, some always tie.
 func wantSameDecisions(t *testing.T, name string, reference devices.Device, requests ...systemone.Request) {
-	model := testkit.Model(t, name)
-	got := decidetest.Decide(t, decide.Engine{Device: device(t), Model: model, Loop: capture.Captured}, requests...)
+	card, model := device(t), testkit.Model(t, name)
+	got := decidetest.Decide(t, decide.Engine{Device: card, Model: model, Loop: capture.Captured}, requests...)
 	var d decidetest.Divergence
 	for i, want := range decidetest.Decide(t, decide.Engine{Device: reference, Model: model, Loop: capture.OptOut}, requests...) {
 		d.Add(want.Probabilities, got[i].Probabilities)
@@ -55,28 +48,9 @@ func TestGPUDecidesAsTheCPUDoesAtTheRoutesBounds(t *testing.T) {
 	wantSameDecisions(t, decide.DefaultModel, host(t), decidetest.FilledRequest(20000, 64, 4), decidetest.FilledRequest(100, 1, 256))
 }
 
-// A checkpoint that was saved in float32 has weights that BF16 cannot hold.
 func TestGPUDecidesOnFloat32Weights(t *testing.T) {
-	dir := t.TempDir()
-	testkit.Must(t, os.CopyFS(dir, os.DirFS(testkit.Data(t, "checkpoints", "clef"))))
-	for _, name := range []string{"model.safetensors", "joint_head.safetensors"} {
-		file, err := safetensors.Open(filepath.Join(dir, name))
-		testkit.Must(t, err)
-		for i, tensor := range file.Tensors {
-			if tensor.DType == "BF16" {
-				values := make([]float32, len(tensor.Data)/bf16.Size)
-				for j := range values {
-					values[j] = bf16.At(tensor.Data, j) * (1 + float32(j%7-3)/1024)
-				}
-				file.Tensors[i].DType, file.Tensors[i].Data = "F32", mapped.Bytes(values)
-			}
-		}
-		var written bytes.Buffer
-		testkit.Must(t, errors.Join(safetensors.Write(&written, file.Tensors), file.Close()))
-		testkit.Write(t, filepath.Join(dir, name), written.Bytes())
-	}
 	_, requests := decidetest.Cases(t, 4096)
-	wantSameDecisions(t, dir, host(t), requests...)
+	wantSameDecisions(t, decidetest.InFloat32(t, 1.0/1024), host(t), requests...)
 }
 
 func TestGPUHasTheHostsHeadAtFullSize(t *testing.T) {

@@ -75,11 +75,12 @@ func (b *binding) takeStacked(name string, experts int, parts []*Tensor) {
 		b.fail(problem.Refused("%s: tensor %s is %s, which is not implemented: choose weights of the types %s", found.path, name, found.typeName, quant.Names()))
 		return
 	}
-	if shape := joinedShape(experts, parts); !slices.Equal(squeeze(found.shape), squeeze(shape)) || parts[0].width()%kind.Block() != 0 {
+	shape := joinedShape(experts, parts)
+	if !slices.Equal(squeeze(found.shape), squeeze(shape)) || parts[0].width()%kind.Block() != 0 {
 		b.fail(problem.BadInput("%s: tensor %s has shape %v, but %s calls for %v: %s", found.path, name, found.shape, b.config, shape, b.remedy))
 		return
 	}
-	whole := &Tensor{Shape: found.shape, Type: kind, Data: found.data, inFile: true}
+	whole := &Tensor{Shape: shape, Type: kind, Data: found.data, inFile: true}
 	if b.narrow && whole.fitsBF16() {
 		whole.narrow()
 	}

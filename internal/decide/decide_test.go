@@ -3,6 +3,8 @@ package decide_test
 import (
 	"context"
 	"errors"
+	"math"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,7 +27,19 @@ func newEngine(t testing.TB, model string) decide.Engine {
 }
 
 func TestTheCPUMatchesBothReferences(t *testing.T) {
-	decidetest.Run(t, newEngine(t, decide.DefaultModel).Device, 1e-9)
+	longest := 2300 // tokens, which three pieces fit in
+	if os.Getenv("CAPBENCH_TEST_SLOW") != "" {
+		longest = systemone.MaxTokens
+	}
+	decidetest.Run(t, newEngine(t, decide.DefaultModel).Device, longest, 1e-9)
+}
+
+func TestAFloat32CheckpointDecidesAlike(t *testing.T) {
+	cases, requests := decidetest.Cases(t, 256)
+	got := decidetest.Decide(t, newEngine(t, decidetest.InFloat32(t, 1e-7)), requests[0])[0].Probabilities[0][0]
+	if want := cases[0].Cloudflare["dark"]["true"]; !(math.Abs(got-want) < 1e-4) {
+		t.Errorf("got %g, want %g", got, want)
+	}
 }
 
 func TestAnAnswerDoesNotDependOnWhatCameBefore(t *testing.T) {

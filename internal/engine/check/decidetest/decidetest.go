@@ -89,16 +89,11 @@ func (d *Divergence) Mean() float64 { return d.Sum / float64(d.Questions) }
 // MeetsRule applies the rule by which servers of Clef are judged.
 func (d *Divergence) MeetsRule() bool { return d.Mean() <= 1e-4 && d.Max <= 1e-2 && d.OtherTops == 0 }
 
-// Run holds the arms to both references on the tiny checkpoint, and to each other. Besides the rule, no question's KL
-// divergence from Cloudflare's code may be over mostKL.
-func Run(t *testing.T, device devices.Device, mostKL float64) {
-	const short = 4096
-	longest := systemone.MaxTokens
-	if testing.Short() {
-		longest = short
-	}
+// Run holds the arms to both references and to each other, on the cases of at most so many tokens. Besides the rule, no
+// question's KL divergence from Cloudflare's code may be over mostKL.
+func Run(t *testing.T, device devices.Device, mostTokens int, mostKL float64) {
 	byLoop := map[capture.Loop][]decide.Result{}
-	for loop, mostTokens := range map[capture.Loop]int{capture.Default: short, capture.OptOut: short, capture.Captured: longest} {
+	for _, loop := range capture.Loops() {
 		byLoop[loop] = MatchesReferences(t, device, loop, mostTokens, mostKL)
 	}
 	for i, eager := range byLoop[capture.Default] {
