@@ -119,7 +119,7 @@ func explainMismatch(m *records.Mismatch) parting {
 func explainDisagreements(c records.Comparison) parting {
 	p := parting{Heading: fmt.Sprintf("%s and %s differ on the top choice of %s", c.Arm, c.Baseline, plural(len(c.Disagreements), "question"))}
 	for _, d := range c.Disagreements {
-		p.Facts = append(p.Facts, fact{"question", fmt.Sprintf("%q of request %d of %s (%s)", clip(d.Question, 80), d.Prompt, d.Workload, plural(d.InputTokens, "token"))})
+		p.Facts = append(p.Facts, fact{"question", fmt.Sprintf("%q in request %d of workload %s (%s)", clip(d.Question, 80), d.Prompt, d.Workload, plural(d.InputTokens, "token"))})
 		for side, arm := range []string{c.Baseline, c.Arm} {
 			var options []string
 			for _, option := range d.TopTwo[side] {

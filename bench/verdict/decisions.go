@@ -194,7 +194,7 @@ func (t decisionTally) withExample() finding {
 			tops[side] = append(tops[side], fmt.Sprintf("%.60q %.4g", option.Key, option.Probability))
 		}
 	}
-	found.detail += fmt.Sprintf(". Question %.60q of request %d of %s has %s, against %s", d.Question, d.Prompt, d.Workload, listed(tops[1]), listed(tops[0]))
+	found.detail += fmt.Sprintf(". Question %.60q in request %d of workload %s has %s, against %s", d.Question, d.Prompt, d.Workload, listed(tops[1]), listed(tops[0]))
 	return found
 }
 
