@@ -54,6 +54,7 @@ func TestTheWalkThroughRunsAsItIsWritten(t *testing.T) {
 		"PATH="+home+":"+os.Getenv("PATH"), "XDG_CACHE_HOME="+t.TempDir(), "CAPBENCH_LOCK_DIR="+home,
 		"GIT_CONFIG_GLOBAL="+testkit.Write(t, filepath.Join(home, "git"), "[user]\nname = A\nemail = a@example.com\n"),
 		"TMPDIR="+t.TempDir(), // a comparison that fails leaves its record there
+		"CAPBENCH_TRIPLES=2",  // nothing here rests on a verdict on speed
 	)
 	steps := guideSteps(t)
 	if len(steps) < 10 {

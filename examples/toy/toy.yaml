@@ -8,5 +8,5 @@ arms:
   - {name: eager, env: {GRAPHS: 0}, replays: forbidden}
   - {name: captured, env: {GRAPHS: 1}, replays: required}
 # These two only make compare quick.
-longest_prompt: 512
-processes: 2
+longest_prompt: 300
+processes: 1
