@@ -1,0 +1,11 @@
+# What capture gains as the batch grows. Its record, from an H100, is in examples/concurrency:
+#
+#   capbench run examples/concurrency.yaml
+#   capbench report --record examples/concurrency --all
+device: cuda
+model: seeded:qwen3-0.6b
+max_tokens: 32
+repeat: 2
+triples: 2 # enough to see the trend; a verdict on speed needs 6
+sweep: {concurrency: [1, 8, 64]}
+record: examples/concurrency

@@ -1,0 +1,11 @@
+# A ladder for one large quantised file. Its record, from an H100, is in examples/qwen35. The file there has the
+# published one's shape and types, and random weights:
+#
+#   tools/random_gguf.py qwen3.5-35b-a3b UD-IQ4_XS Qwen3.5-35B-A3B-UD-IQ4_XS.gguf
+#   capbench ladder examples/qwen35.yaml --record examples/qwen35
+name: qwen35
+repeat: 3
+triples: 2 # a verdict on speed needs 6
+models: [Qwen3.5-35B-A3B-UD-IQ4_XS.gguf]
+hosts:
+  - {name: h100, devices: [cuda]}
