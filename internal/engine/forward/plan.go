@@ -21,9 +21,10 @@ type network struct {
 // newNetwork lays a model out. Operations can be planned on it at once, and run once it has its memory.
 func newNetwork(model *models.Model, options devices.Options, traits op.Traits, slots int) network {
 	n := network{config: model.Config, weights: model.Weights, placed: map[*models.Tensor]op.Matrix{}, positions: options.Positions}
-	quantised := false
+	quantised, offset := false, int64(0) // what the machine needs may depend on which tensors [op.Pack] leaves end to end
 	for _, tensor := range model.Weights.All() {
-		n.placed[tensor] = op.MatrixOf(tensor, op.Span{Block: op.Unplaced, Size: tensor.Bytes()})
+		n.placed[tensor] = op.MatrixOf(tensor, op.Span{Block: op.Unplaced, Offset: offset, Size: tensor.Bytes()})
+		offset += op.Align(tensor.Bytes())
 		quantised = quantised || tensor.Type.Quantised()
 	}
 	// Weights are quantised to save memory, so a prompt is read in pieces that take at most a seventh as much again.

@@ -1,12 +1,16 @@
 package gpu
 
 import (
+	"fmt"
+
 	"github.com/capbench/capbench/internal/engine/op"
 	"github.com/capbench/capbench/internal/engine/quant"
 )
 
 type attendArgs struct {
 	qkv, queryNorm, keyNorm, rotary, keys, values, position, slots, spans, arrived, out, rounded Address
+
+	next preparerArgs
 
 	eps                                                         float32
 	heads, kvHeads, headSize, positions, laneShift, rows, apart int32
@@ -18,8 +22,16 @@ var (
 	attendRowsKernel = entry[attendArgs]{name: "attend_rows", threads: attendBlock}
 )
 
+// attendSharing is attendRowsKernel with so many query heads to a block, which reads their keys and values once.
+func attendSharing(heads int) entry[attendArgs] {
+	return entry[attendArgs]{name: fmt.Sprintf("attend_rows_%d", heads), threads: attendBlock}
+}
+
+// leastAttendBlocks nearly fill a large GPU. Heads share a block only while that leaves so many.
+const leastAttendBlocks = 96
+
 func attendOperator() operator {
-	return newOperator("attend", (*machine).attend, attendKernel.kernel(), attendRowsKernel.kernel())
+	return newOperator("attend", (*machine).attend, attendKernel.kernel(), attendRowsKernel.kernel(), attendSharing(2).kernel(), attendSharing(4).kernel())
 }
 
 func (m *machine) attend(o op.Attend) ([]Launch, error) {
@@ -36,11 +48,20 @@ func (m *machine) attend(o op.Attend) ([]Launch, error) {
 	if o.Batch > 1 && !o.Rows.Apart {
 		return m.attendPrompt(o, args), nil
 	}
-	spans := min(ceilDiv(o.Positions, minSpan), maxSpans, ceilDiv(attendThreads, o.Batch*o.Heads*attendBlock))
-	if o.Batch == 1 && !o.Rows.Slots.IsSet() {
-		return attendKernel.launch(o.Heads, spans, args), nil
+	if o.Batch == 1 && o.HeadSize%runValues == 0 {
+		args.next = m.alsoPrepared(o.Out, 1, o.Heads*o.HeadSize)
 	}
-	return attendRowsKernel.launch3(o.Heads, spans, o.Batch, args), nil
+	kernel, blocks := attendRowsKernel, o.Heads
+	if o.Batch == 1 && !o.Rows.Slots.IsSet() {
+		kernel = attendKernel
+	}
+	for _, together := range []int{2, 4} {
+		if o.Batch > 1 && o.Heads/o.KVHeads%together == 0 && o.Batch*o.Heads/together >= leastAttendBlocks {
+			kernel, blocks = attendSharing(together), o.Heads/together
+		}
+	}
+	spans := min(ceilDiv(o.Positions, minSpan), maxSpans, ceilDiv(attendThreads, o.Batch*blocks*attendBlock))
+	return kernel.launch3(blocks, spans, o.Batch, args), nil
 }
 
 // attendThreads is to attention what [wantedThreads] is to a product.

@@ -5,6 +5,31 @@ struct PromptArgs {
   u16* queries;  // rotated, in half precision
 };
 
+// rotate normalises and rotates one head with one warp, and calls store(dimension, value).
+template <class Store>
+DEVICE void rotate(const AttendArgs& a, const float* x, const void* norm, const float* angles, Store store) {
+  const int turns = MAX_HEAD / 2 / WARP, half = a.rotated / 2;
+  // A lane takes two values at a time: those that rotate together, and after all of those, two that stay as they are.
+  auto place = [&](int pair, int second) { return pair < half ? pair + second * half : 2 * pair + second; };
+  auto gain = [&](int i) { return !norm ? 1 : a.float_norms ? ((const float*)norm)[i] : from_bf16(((const u16*)norm)[i]); };
+  float first[turns] = {}, second[turns] = {}, squares = 0;
+  UNROLL for (int t = 0; t < turns; t++) {
+    const int i = t * WARP + threadIdx.x % WARP;
+    if (i >= a.head_size / 2) continue;
+    float p = x[a.pairs ? 2 * i : place(i, 0)], q = x[a.pairs ? 2 * i + 1 : place(i, 1)];
+    squares += p * p + q * q;
+    p *= gain(place(i, 0)), q *= gain(place(i, 1));
+    const float cos = i < half ? angles[i] : 1, sin = i < half ? angles[half + i] : 0;
+    first[t] = p * cos - q * sin;
+    second[t] = q * cos + p * sin;
+  }
+  const float scale = norm ? rsqrtf(lane_sum(squares, WARP) / a.head_size + a.eps) : 1;
+  UNROLL for (int t = 0; t < turns; t++) {
+    const int i = t * WARP + threadIdx.x % WARP;
+    if (i < a.head_size / 2) store(place(i, 0), first[t] * scale), store(place(i, 1), second[t] * scale);
+  }
+}
+
 // fill_cache gives each head of a token (blockIdx.x) a warp.
 KERNEL(BLOCK, 1) fill_cache(PromptArgs prompt) {
   AttendArgs& a = prompt.op;

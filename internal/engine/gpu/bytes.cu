@@ -39,6 +39,11 @@ DEVICE int dot4(unsigned bytes, unsigned first_two, unsigned last_two, int sum) 
 
 #endif
 
+// times_byte multiplies by one byte of a word, with no slow conversion: as a float's low bits, it adds itself to 2²³.
+DEVICE float times_byte(float factor, unsigned word, int which) {
+  return fmaf(__uint_as_float(permute(word, __float_as_uint(0x1p23f), 0x7440 + which)), factor, -0x1p23f * factor);
+}
+
 // spread gives each of the lowest four bits a byte of its own.
 DEVICE unsigned spread(unsigned bits) { return (bits & 15) * 0x00204081u & 0x01010101u; }
 

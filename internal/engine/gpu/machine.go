@@ -17,8 +17,10 @@ type machine struct {
 	lent   op.Span
 
 	// These are about the program that is being compiled.
-	scratch scratch
-	relay   relay
+	scratch  scratch
+	relay    relay
+	prepared preparedInputs
+	routing  bool // the kernel that chooses experts may not have ended when the next starts
 }
 
 // onThread runs work with the GPU current. A context belongs to an OS thread, and goroutines move between them.
@@ -138,9 +140,10 @@ func (m *machine) launchesForAll(ops []op.Op) (all []Launch, err error) {
 	if err := m.layOutScratch(ops); err != nil {
 		return nil, err
 	}
-	m.relay = relay{}
+	m.relay, m.prepared, m.routing = relay{}, preparedInputs{}, false
 	for i, o := range ops {
 		m.relay.pass(ops[i:])
+		m.prepared.pass(o)
 		launches, err := m.launchesFor(o)
 		if err != nil {
 			return nil, err

@@ -60,6 +60,7 @@ func (m Module) Source() string {
 	define("WARP", warp)
 	define("BLOCK", block)
 	define("ROWS", teamRows)
+	define("MAX_TILES", maxTiles)
 	define("TYPE", kind)
 	define("BLOCK_VALUES", kind.Block())
 	define("PLANES", slices.SortedStableFunc(slices.Values(kind.Fields()), func(a, b int) int { return cmp.Compare(b, a) }))

@@ -30,7 +30,7 @@ type product struct {
 func productOf(o op.Op) (p product, isProduct bool) {
 	switch o := o.(type) {
 	case op.Project:
-		return product{in: o.In, vectors: 1, roles: slices.Collect(slices.Chunk(o.Weights, 1)), active: 1, sideBySide: true}, true
+		return product{in: o.In, vectors: 1, roles: slices.Collect(slices.Chunk(joined(o.Weights), 1)), active: 1, sideBySide: true}, true
 	case op.Gate:
 		return product{in: o.In, vectors: 1, roles: [][]op.Matrix{o.Gates, o.Ups}, active: o.Active}, true
 	case op.Mix:
@@ -39,6 +39,24 @@ func productOf(o op.Op) (p product, isProduct bool) {
 		return product{in: o.In, vectors: 1, roles: [][]op.Matrix{{o.Weights}}, active: 1, isHead: true}, true
 	}
 	return product{}, false
+}
+
+// joined makes one of BF16 matrices that lie end to end, if there are more than a kernel for BF16 takes.
+func joined(matrices []op.Matrix) []op.Matrix {
+	if len(matrices) <= len(projectArgs{}.matrices) {
+		return matrices
+	}
+	fewer := []op.Matrix{matrices[0]}
+	for _, next := range matrices[1:] {
+		last := &fewer[len(fewer)-1]
+		if last.Type != quant.BF16 || next.Type != quant.BF16 || next.Block != last.Block || next.Offset != last.Offset+last.Size {
+			fewer = append(fewer, next)
+			continue
+		}
+		last.Size += next.Size
+		last.Rows += next.Rows
+	}
+	return fewer
 }
 
 // hasPlainWeights reports whether the kernels for BF16 can read the matrices where they lie.
@@ -63,7 +81,7 @@ func (p product) isTyped() bool {
 }
 
 // scratch returns the bytes that the product needs for its input and its matrices, with its tokens or with fewer.
-func (p product) scratch() (prepared, integers, widened int) {
+func (p product) scratch() (prepared, damped, widened int) {
 	typed := p
 	if !p.isTyped() {
 		typed.in.Batch = min(p.in.Batch, typedShare*len(p.roles[0])/p.active)
@@ -71,16 +89,16 @@ func (p product) scratch() (prepared, integers, widened int) {
 	if p.hasPlainWeights() {
 		typed.in.Batch = 1
 	}
-	if values := typed.in.Batch * p.vectors * p.in.Width; typed.isTyped() {
-		prepared, integers = values*op.Word, roundedSize(values)
+	if typed.isTyped() {
+		prepared = preparedSize(typed.in.Batch*p.vectors, p.in.Width)
 	}
-	if p.in.Damper.Logits.IsSet() {
-		prepared = p.in.Batch * p.vectors * p.in.Width * op.Word
+	if !p.isTyped() && p.in.Damper.Logits.IsSet() {
+		damped = p.in.Batch * p.vectors * p.in.Width * op.Word
 	}
 	if !p.isTyped() && !p.hasPlainWeights() {
 		widened = p.widenedSize()
 	}
-	return prepared, integers, widened
+	return prepared, damped, widened
 }
 
 // launchesForProduct sends a product its way. plain gives the launches for one that has only BF16 weights.

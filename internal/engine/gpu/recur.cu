@@ -1,26 +1,19 @@
-// Gated DeltaNet: see op.Recur. A block takes one value head (blockIdx.x) of one request (blockIdx.y), and keeps its
-// matrix in registers while the tokens pass. All but the recurrence itself is done for a tile of tokens at once.
+// Gated DeltaNet for one token of each request: see op.Recur. A block takes one value head (blockIdx.x) of one request
+// (blockIdx.y), and has its matrix in registers by the time that the token arrives.
 //
 // Eight neighbouring lanes share two of the matrix's rows, one for each of two values, and each has 16 of their keys.
 
-#define RECUR_TILE (RECUR_BLOCK / WARP)
 #define KEY_LANES 8
 #define LANE_QUADS (MAX_RECUR_HEAD / KEY_LANES / 4)
-#define WARP_SHARE (MAX_RECUR_HEAD / WARP)
 
 struct RecurArgs {
   const float *in, *convolution, *decay, *alpha_bias, *norm;
   float* state;
   const int* slots;  // may be null
   float* out;
+  Preparer next;  // of out, for a later product
   float eps;
   int key_heads, key_size, value_heads, value_size, taps, tiled;
-  int tokens;  // of each request
-};
-
-struct __attribute__((aligned(16))) RecurTile {
-  float vectors[RECUR_TILE][3][MAX_RECUR_HEAD];  // query, key and value, with zeros past their sizes; the output replaces the value
-  float alpha[RECUR_TILE], beta[RECUR_TILE];
 };
 
 // A Channel is one value of the head's query, key or value, on its way through the convolution.
@@ -58,18 +51,6 @@ struct Channel {
   }
 };
 
-// warp_squares returns the sum of a vector's squares, and leaves each lane its share of the vector.
-DEVICE float warp_squares(const float* vector, float (&share)[WARP_SHARE]) {
-  float squares = 0;
-  UNROLL for (int i = 0; i < WARP_SHARE; i++) {
-    share[i] = vector[i * WARP + threadIdx.x % WARP];
-    squares += share[i] * share[i];
-  }
-  return lane_sum(squares, WARP);
-}
-
-typedef float4 RecurRows[2][LANE_QUADS];
-
 DEVICE float dot_quads(const float4 (&a)[LANE_QUADS], const float4 (&b)[LANE_QUADS]) {
   float even = 0, odd = 0;
   UNROLL for (int i = 0; i < LANE_QUADS; i++) {
@@ -79,52 +60,40 @@ DEVICE float dot_quads(const float4 (&a)[LANE_QUADS], const float4 (&b)[LANE_QUA
   return lane_sum(even + odd, KEY_LANES);
 }
 
-// recur_token decays the rows, corrects them, and reads them with the query.
-DEVICE void recur_token(RecurTile& tile, int t, RecurRows& rows) {
-  float4 query[LANE_QUADS], key[LANE_QUADS];
-  UNROLL for (int i = 0; i < LANE_QUADS; i++) {
-    query[i] = ((const float4*)tile.vectors[t][0])[i * KEY_LANES + threadIdx.x % KEY_LANES];
-    key[i] = ((const float4*)tile.vectors[t][1])[i * KEY_LANES + threadIdx.x % KEY_LANES];
-  }
-  float2& values = ((float2*)tile.vectors[t][2])[threadIdx.x / KEY_LANES];
-  const float alpha = tile.alpha[t], beta = tile.beta[t], value[] = {values.x, values.y};
-  float out[2];
-  UNROLL for (int r = 0; r < 2; r++) {
-    const float change = beta * (value[r] - alpha * dot_quads(rows[r], key));
-    UNROLL for (int i = 0; i < LANE_QUADS; i++) {
-      float4& s = rows[r][i];
-      s = make_float4(alpha * s.x + change * key[i].x, alpha * s.y + change * key[i].y, alpha * s.z + change * key[i].z, alpha * s.w + change * key[i].w);
-    }
-    out[r] = dot_quads(rows[r], query);
-  }
-  if (threadIdx.x % KEY_LANES == 0) values = make_float2(out[0], out[1]);
+// store_recurred is called by the warps that have a thread for each of the head's values.
+DEVICE void store_recurred(const RecurArgs& a, float value) {
+  const int i = blockIdx.x * a.value_size + threadIdx.x;
+  const bool wanted = threadIdx.x < a.value_size;
+  if (wanted) a.out[blockIdx.y * a.value_heads * a.value_size + i] = value;
+  if (a.next.to.floats) store_prepared(a.next, blockIdx.y, i, wanted, value, load_factors(a.next, blockIdx.y, i, wanted));
 }
 
 KERNEL(RECUR_BLOCK, 1) recur(RecurArgs a) {
-  static_assert(RECUR_BLOCK / KEY_LANES * 2 == MAX_RECUR_HEAD && 3 * MAX_RECUR_HEAD + RECUR_TILE <= RECUR_BLOCK, "every row and channel needs its threads");
-  __shared__ RecurTile tile;
+  static_assert(RECUR_BLOCK / KEY_LANES * 2 == MAX_RECUR_HEAD && 4 * WARP == MAX_RECUR_HEAD, "every row and channel needs its threads");
+  // The query, the key, the value and the output, with zeros past their sizes.
+  __shared__ __attribute__((aligned(16))) float vectors[4][MAX_RECUR_HEAD];
   release_next();
-  const int head = blockIdx.x, warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-  const int values = a.value_heads * a.value_size, channels = 2 * a.key_heads * a.key_size + values, width = channels + values + 2 * a.value_heads;
-  const float* in = a.in + (u64)blockIdx.y * width;
-  float* out = a.out + (u64)blockIdx.y * values + head * a.value_size;
+  const int head = blockIdx.x, first_row = threadIdx.x / KEY_LANES * 2;
+  const int values = a.value_heads * a.value_size, channels = 2 * a.key_heads * a.key_size + values;
+  const float* in = a.in + (u64)blockIdx.y * (channels + values + 2 * a.value_heads);
+  const bool has_value = threadIdx.x < a.value_size;
 
   // The slots and the state come from the host or from earlier steps, so they need not wait.
   const int slot = a.slots ? a.slots[blockIdx.y] : 0;
   if (slot < 0) {
     await_previous();
-    if (threadIdx.x < a.value_size) out[threadIdx.x] = 0;
+    if (threadIdx.x < MAX_RECUR_HEAD) store_recurred(a, 0);
     return;
   }
   const int matrix_size = a.value_size * a.key_size;
   float* state = a.state + ((u64)slot * a.value_heads + head) * (matrix_size + (a.taps - 1) * (2 * a.key_size + a.value_size));
-  RecurRows rows = {};
+  float4 rows[2][LANE_QUADS] = {};
   auto move_rows = [&](bool back) {
     UNROLL for (int r = 0; r < 2; r++) {
       UNROLL for (int i = 0; i < LANE_QUADS; i++) {
-        const int value = threadIdx.x / KEY_LANES * 2 + r, key = 4 * (i * KEY_LANES + threadIdx.x % KEY_LANES);
-        if (value >= a.value_size || key >= a.key_size) continue;
-        float4& stored = *(float4*)(state + value * a.key_size + key);
+        const int key = 4 * (i * KEY_LANES + threadIdx.x % KEY_LANES);
+        if (first_row + r >= a.value_size || key >= a.key_size) continue;
+        float4& stored = *(float4*)(state + (first_row + r) * a.key_size + key);
         if (back) stored = rows[r][i];
         else rows[r][i] = stored;
       }
@@ -132,48 +101,37 @@ KERNEL(RECUR_BLOCK, 1) recur(RecurArgs a) {
   };
   move_rows(false);
   Channel channel(a, state + matrix_size);
-  const float decay = a.decay[head], alpha_bias = a.alpha_bias[head];
-  float norm[WARP_SHARE];
-  UNROLL for (int i = 0; i < WARP_SHARE; i++) norm[i] = i * WARP + lane < a.value_size ? a.norm[i * WARP + lane] : 0;
+  const float decay = a.decay[head], alpha_bias = a.alpha_bias[head], gain = has_value ? a.norm[threadIdx.x] : 0;
   await_previous();
 
-  for (int left = a.tokens; left > 0; left -= RECUR_TILE, in += RECUR_TILE * width, out += RECUR_TILE * values) {
-    const int count = lesser(left, RECUR_TILE), spare = threadIdx.x - 3 * MAX_RECUR_HEAD;
-    float gate[WARP_SHARE], share[WARP_SHARE], raw[RECUR_TILE];
-    UNROLL for (int i = 0; i < WARP_SHARE; i++) {
-      gate[i] = warp < count && i * WARP + lane < a.value_size ? in[warp * width + channels + head * a.value_size + i * WARP + lane] : 0;
-    }
-    UNROLL for (int t = 0; t < RECUR_TILE; t++) raw[t] = channel.history && t < count ? in[t * width + channel.column] : 0;
-    if (spare < 0) {
-      UNROLL for (int t = 0; t < RECUR_TILE; t++) {
-        if (t >= count) break;
-        tile.vectors[t][threadIdx.x / MAX_RECUR_HEAD][threadIdx.x % MAX_RECUR_HEAD] = channel.pass(raw[t]);
-      }
-    } else if (spare < count) {
-      const float* logits = in + spare * width + channels + values + head;
-      const float time = logits[a.value_heads] + alpha_bias;
-      tile.beta[spare] = sigmoid(logits[0]);
-      tile.alpha[spare] = expf(decay * (time > 20 ? time : log1pf(expf(time))));
-    }
-    __syncthreads();
+  const float raw = channel.history ? in[channel.column] : 0, gate = has_value ? in[channels + head * a.value_size + threadIdx.x] : 0;
+  const float beta_logit = in[channels + values + head], time = in[channels + values + a.value_heads + head] + alpha_bias;
+  vectors[threadIdx.x / MAX_RECUR_HEAD][threadIdx.x % MAX_RECUR_HEAD] = channel.pass(raw);
+  const float alpha = expf(decay * (time > 20 ? time : log1pf(expf(time)))), beta = sigmoid(beta_logit);
+  __syncthreads();
 
-    for (int v = warp; v < 2 * count; v += RECUR_TILE) {
-      float* vector = tile.vectors[v / 2][v % 2];
-      const float scale = rsqrtf((warp_squares(vector, share) + 1e-6f) * (v % 2 ? 1 : a.key_size));
-      UNROLL for (int i = 0; i < WARP_SHARE; i++) vector[i * WARP + lane] = share[i] * scale;
-    }
-    __syncthreads();
-    _Pragma("unroll 2") for (int t = 0; t < count; t++) recur_token(tile, t, rows);
-    __syncthreads();
-
-    if (warp < count) {
-      const float scale = rsqrtf(warp_squares(tile.vectors[warp][2], share) / a.value_size + a.eps);
-      UNROLL for (int i = 0; i < WARP_SHARE; i++) {
-        if (i * WARP + lane < a.value_size) out[warp * values + i * WARP + lane] = share[i] * scale * norm[i] * gate[i] * sigmoid(gate[i]);
-      }
-    }
-    __syncthreads();
+  float4 query[LANE_QUADS], key[LANE_QUADS];
+  UNROLL for (int i = 0; i < LANE_QUADS; i++) {
+    query[i] = ((const float4*)vectors[0])[i * KEY_LANES + threadIdx.x % KEY_LANES];
+    key[i] = ((const float4*)vectors[1])[i * KEY_LANES + threadIdx.x % KEY_LANES];
   }
+  const float query_scale = rsqrtf((dot_quads(query, query) + 1e-6f) * a.key_size), key_scale = rsqrtf(dot_quads(key, key) + 1e-6f);
+  float out[2];
+  UNROLL for (int r = 0; r < 2; r++) {
+    const float change = key_scale * beta * (vectors[2][first_row + r] - alpha * key_scale * dot_quads(rows[r], key));
+    UNROLL for (int i = 0; i < LANE_QUADS; i++) {
+      float4& s = rows[r][i];
+      s = make_float4(alpha * s.x + change * key[i].x, alpha * s.y + change * key[i].y, alpha * s.z + change * key[i].z, alpha * s.w + change * key[i].w);
+    }
+    out[r] = query_scale * dot_quads(rows[r], query);
+  }
+  if (threadIdx.x % KEY_LANES == 0) vectors[3][first_row] = out[0], vectors[3][first_row + 1] = out[1];
   move_rows(true);
   channel.save(a.taps);
+  __syncthreads();
+  if (threadIdx.x >= MAX_RECUR_HEAD) return;
+
+  const float4 four = ((const float4*)vectors[3])[threadIdx.x % WARP];
+  const float squares = lane_sum(four.x * four.x + four.y * four.y + four.z * four.z + four.w * four.w, WARP);
+  store_recurred(a, vectors[3][threadIdx.x] * rsqrtf(squares / a.value_size + a.eps) * gain * gate * sigmoid(gate));
 }

@@ -13,7 +13,8 @@ func routeOperator() operator { return newOperator("route", (*machine).route, ro
 
 func (m *machine) route(o op.Route) ([]Launch, error) {
 	args := routeArgs{m.address(o.Logits), m.address(o.Choices), int32(o.Experts), int32(o.Active), flag(o.Normalize), int32(o.Experts + o.Extra)}
+	m.routing = true
 	launches := routeKernel.launch(o.Batch, 1, args)
-	launches[0].Threads = o.Experts
+	launches[0].Threads = ceilDiv(o.Experts, warp) * warp
 	return launches, nil
 }

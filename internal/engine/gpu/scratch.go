@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/capbench/capbench/internal/engine/bf16"
 	"github.com/capbench/capbench/internal/engine/op"
@@ -9,16 +10,33 @@ import (
 
 // scratch is the memory through which the kernels hand things on.
 type scratch struct {
-	normed, plain      op.Span // inputs as BF16, with a norm and without
-	queries            op.Span // of a prompt, as halves
-	members            op.Span // of each expert
-	parts              op.Span // of sums
-	prepared, integers op.Span // the input of a typed product, in both its forms
-	widened            op.Span // matrices as BF16
+	normed, plain op.Span // inputs as BF16, with a norm and without
+	queries       op.Span // of a prompt, as halves
+	members       op.Span // of each expert
+	parts         op.Span // of sums
+	damped        op.Span // the input of a tiled product, after its damper
+	widened       op.Span // matrices as BF16
+	prepared      []*preparedScratch
+}
+
+// preparedScratch is where typed products find the values of one buffer.
+type preparedScratch struct{ of, at op.Span }
+
+func (s *scratch) preparedFor(x op.Span) *op.Span {
+	i := slices.IndexFunc(s.prepared, func(p *preparedScratch) bool { return p.of == startOf(x) })
+	if i < 0 {
+		i = len(s.prepared)
+		s.prepared = append(s.prepared, &preparedScratch{of: startOf(x)})
+	}
+	return &s.prepared[i].at
 }
 
 func (s *scratch) spans() []*op.Span {
-	return []*op.Span{&s.normed, &s.plain, &s.queries, &s.members, &s.parts, &s.prepared, &s.integers, &s.widened}
+	spans := []*op.Span{&s.normed, &s.plain, &s.queries, &s.members, &s.parts, &s.damped, &s.widened}
+	for _, p := range s.prepared {
+		spans = append(spans, &p.at)
+	}
+	return spans
 }
 
 // scratchFor returns sizes that are enough for ops, and for the same with fewer tokens.
@@ -29,9 +47,9 @@ func scratchFor(ops []op.Op) (s scratch) {
 			need(&s.queries, o.Batch*o.Heads*o.HeadSize*halfSize)
 		}
 		if p, isProduct := productOf(o); isProduct {
-			prepared, integers, widened := p.scratch()
-			need(&s.prepared, prepared)
-			need(&s.integers, integers)
+			prepared, damped, widened := p.scratch()
+			need(s.preparedFor(p.in.X), prepared)
+			need(&s.damped, damped)
 			need(&s.widened, widened)
 		}
 		in, vectors := batchedInput(o)

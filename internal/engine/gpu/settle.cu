@@ -51,24 +51,33 @@ DEVICE Four load_gains(const SettleArgs& a, int first) {
   return gains;
 }
 
-// settle gives each token a block. It adds the parts in their order, so every run gives the same bits.
-KERNEL(SETTLE_BLOCK, 2) settle(SettleArgs a) {
+// settled adds the parts to four of a token's values in their order, so every run gives the same bits.
+DEVICE Four settled(const SettleArgs& a, float* x, int first) {
   const int in_flight = 8;
+  const float* parts = a.parts + (u64)blockIdx.x * a.part_count * a.width;
+  Four sum = load_four(x, first, a.width, a.keeps);
+  _Pragma("unroll 1") for (int part = 0; part < a.part_count; part += in_flight) {
+    Four loaded[in_flight];
+    UNROLL for (int i = 0; i < in_flight; i++) loaded[i] = load_four(parts + (part + i) * a.width, first, a.width, part + i < a.part_count);
+    UNROLL for (int i = 0; i < in_flight; i++) add_four(sum, loaded[i]);
+  }
+  if (a.part_count > 0) store_four(x, first, a.width, sum);
+  return sum;
+}
+
+// settle gives each token a block. A thread keeps its first four values, so only a very wide token is loaded twice.
+KERNEL(SETTLE_BLOCK, 1) settle(SettleArgs a) {
   __shared__ float warp_squares[SETTLE_BLOCK / WARP];
   release_next();
-  if (a.norm && threadIdx.x * 32 < a.width) prefetch((const char*)a.norm + threadIdx.x * (a.wide_norm ? 128 : 64));
+  const int mine = 4 * threadIdx.x, step = 4 * blockDim.x;
+  Four kept = {}, gains = {};
+  if (a.rounded && mine < a.width) gains = load_gains(a, mine);
   await_previous();
   float* x = a.x + (u64)blockIdx.x * a.width;
-  const float* parts = a.parts + (u64)blockIdx.x * a.part_count * a.width;
   float squares = 0;
-  for (int first = 4 * threadIdx.x; first < a.width; first += 4 * SETTLE_BLOCK) {
-    Four sum = load_four(x, first, a.width, a.keeps);
-    for (int part = 0; part < a.part_count; part += in_flight) {
-      Four loaded[in_flight];
-      UNROLL for (int i = 0; i < in_flight; i++) loaded[i] = load_four(parts + (part + i) * a.width, first, a.width, part + i < a.part_count);
-      UNROLL for (int i = 0; i < in_flight; i++) add_four(sum, loaded[i]);
-    }
-    if (a.part_count > 0) store_four(x, first, a.width, sum);
+  _Pragma("unroll 1") for (int first = mine; first < a.width; first += step) {
+    const Four sum = settled(a, x, first);
+    if (first == mine) kept = sum;
     UNROLL for (int i = 0; i < 4; i++) squares += sum.at[i] * sum.at[i];
   }
   if (!a.rounded) return;
@@ -76,13 +85,11 @@ KERNEL(SETTLE_BLOCK, 2) settle(SettleArgs a) {
   squares = lane_sum(squares, WARP);
   if (threadIdx.x % WARP == 0) warp_squares[threadIdx.x / WARP] = squares;
   __syncthreads();
-  squares = 0;
-  UNROLL for (int warp = 0; warp < SETTLE_BLOCK / WARP; warp++) squares += warp_squares[warp];
+  squares = lane_sum(threadIdx.x % WARP < blockDim.x / WARP ? warp_squares[threadIdx.x % WARP] : 0, WARP);
   const float scale = a.norm ? rsqrtf(squares / a.width + a.eps) : 1;
-  for (int first = 4 * threadIdx.x; first < a.width; first += 4 * SETTLE_BLOCK) {
-    Four four = load_four(x, first, a.width);
-    const Four gains = load_gains(a, first);
-    UNROLL for (int i = 0; i < 4; i++) four.at[i] *= scale * gains.at[i];
-    a.rounded[((u64)blockIdx.x * a.width + first) / 4] = make_uint2(pack_bf16(four.at[0], four.at[1]), pack_bf16(four.at[2], four.at[3]));
+  _Pragma("unroll 1") for (int first = mine; first < a.width; first += step) {
+    if (first > mine) kept = load_four(x, first, a.width), gains = load_gains(a, first);
+    UNROLL for (int i = 0; i < 4; i++) kept.at[i] *= scale * gains.at[i];
+    a.rounded[((u64)blockIdx.x * a.width + first) / 4] = make_uint2(pack_bf16(kept.at[0], kept.at[1]), pack_bf16(kept.at[2], kept.at[3]));
   }
 }

@@ -17,21 +17,31 @@ func settleOperator() operator {
 	return operator{file: "settle", kernels: []Kernel{settleKernel.kernel()}}
 }
 
+// launchSettle gives a thread four values, so that a few tokens are soon done. Many get more done in smaller blocks.
+func launchSettle(tokens int, args settleArgs) []Launch {
+	most := settleBlock
+	if tokens > fullGrid {
+		most = block
+	}
+	launches := settleKernel.launch(tokens, 1, args)
+	launches[0].Threads = min(ceilDiv(int(args.width), 4*warp)*warp, most)
+	return launches
+}
+
 // A relay is what one operation of a batch knows of its neighbours while it is compiled. A product needs its input
 // in BF16, and whoever writes that input can round it on the way, which saves a kernel.
 type relay struct {
 	ready  op.Input // is in the scratch, rounded
 	wanted op.Input // by the next operation
 	left   op.Input // is what this operation leaves ready
-
-	prepared, leftPrepared op.Input // are to a typed product what ready and left are to a tiled one
+	later  []op.Op
 }
 
 // pass moves on to the first of ops.
 func (r *relay) pass(ops []op.Op) {
-	*r = relay{ready: r.left, prepared: r.leftPrepared}
+	*r = relay{ready: r.left, later: ops[1:]}
 	if _, onlyChooses := ops[0].(op.Route); onlyChooses {
-		r.left, r.leftPrepared = r.ready, r.prepared
+		r.left = r.ready
 	}
 	if len(ops) > 1 {
 		if next, _ := productOf(ops[1]); next.in.Batch > 1 && !next.isTyped() && !next.in.Damper.Logits.IsSet() {
@@ -72,7 +82,7 @@ func (m *machine) round(in op.Input, vectors int) []Launch {
 	if m.relay.ready == in {
 		return nil
 	}
-	return settleKernel.launch(in.Batch*vectors, 1, m.rounding(in))
+	return launchSettle(in.Batch*vectors, m.rounding(in))
 }
 
 // alsoRounded returns where an operation should also write out as BF16, or null if the next has no use for that.
@@ -92,5 +102,5 @@ func (m *machine) settle(out op.Span, width, batch, parts int, adds bool) []Laun
 		args, m.relay.left = m.rounding(wanted), wanted
 	}
 	args.parts, args.partCount, args.keeps = m.address(m.scratch.parts), int32(parts), flag(adds)
-	return settleKernel.launch(batch, 1, args)
+	return launchSettle(batch, args)
 }

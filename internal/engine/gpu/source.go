@@ -33,7 +33,7 @@ const (
 	maxRecurHead = 128
 	maxTaps      = 4
 
-	settleBlock = 512
+	settleBlock = 1024
 	tensorBlock = 128
 	tileTokens  = 64
 	tileValues  = 128

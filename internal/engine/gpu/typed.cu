@@ -1,7 +1,8 @@
 // Every matrix-vector product for one weight type, on a Prepared input.
 //
-// A team of one or more warps takes ROWS rows and deals their groups out among its threads. blockIdx.y picks the rows,
-// and blockIdx.x a token, or one of a token's choices of an expert. So tokens that share weights read them together.
+// A team of one or more warps takes ROWS rows and deals their groups out among its threads. A block's teams make a tile,
+// and it takes several tiles with no pause in its loads. blockIdx.y picks those, and blockIdx.x a token, or one of a
+// token's choices of an expert. So tokens that share weights read them together.
 
 enum Finish {
   STORE,
@@ -14,14 +15,20 @@ enum Finish {
 
 struct TypedArgs {
   Prepared in;
+  Preparer next;  // of what is written to out, for a later product; each block then has whole runs
   const u8 *first, *second, *third, *fourth;
   const Choice* choices;  // may be null
   float *out, *unrounded;
   u64* candidates;
   u64 expert_stride;  // in bytes
   int first_rows, second_rows, third_rows, fourth_rows;
+  int second_block, third_block, fourth_block;  // at which those matrices take over
   int groups;  // in a row
-  int out_stride, active, team_shift, finish, prefetches;
+  int tiles;  // of each block
+  int out_stride, active, team_shift, finish;
+  int follows_route;  // the choices may still be being made; this kernel holds the next one back until they are
+  int early_turns;    // of the loop, whose weights are asked for at the start
+  float eps;
 };
 
 // Operand is the part of the input that one group is multiplied by.
@@ -76,22 +83,20 @@ struct Share {
 
 DEVICE Share my_share(const TypedArgs& a, int block_rows) {
   Share share = {a.first, a.first_rows, (int)blockIdx.y * block_rows, 0};
-  auto pass_to = [&](const u8* data, int rows) {
-    if (share.first_row < share.rows) return;
-    share = {data, rows, (share.first_row - share.rows) & -block_rows, share.column + share.rows};
+  auto pass_to = [&](const u8* data, int rows, int block) {
+    if (blockIdx.y >= block) share = {data, rows, (int)(blockIdx.y - block) * block_rows, share.column + share.rows};
   };
-  pass_to(a.second, a.second_rows), pass_to(a.third, a.third_rows), pass_to(a.fourth, a.fourth_rows);
+  pass_to(a.second, a.second_rows, a.second_block), pass_to(a.third, a.third_rows, a.third_block), pass_to(a.fourth, a.fourth_rows, a.fourth_block);
   return share;
 }
 
-// prefetch_groups starts all the fields of some groups on their way to the second-level cache.
+// prefetch_group starts all the fields of a group on their way to the second-level cache.
 template <int Plane = 0>
-DEVICE void prefetch_groups(const Matrix& m, unsigned first, unsigned count, int thread, int threads) {
+DEVICE void prefetch_group(const Matrix& m, unsigned group) {
   constexpr int size = Matrix::field_size(Plane);
   if constexpr (size > 0) {
-    const u8* start = m.plane<Plane, u8>() + (u64)first * Group::GROUP * size / BLOCK_VALUES;
-    _Pragma("unroll 1") for (unsigned at = thread * 128; at < count * Group::GROUP * size / BLOCK_VALUES; at += threads * 128) prefetch(start + at);
-    prefetch_groups<Plane + 1>(m, first, count, thread, threads);
+    prefetch(m.plane<Plane, u8>() + (u64)group * Group::GROUP * size / BLOCK_VALUES);
+    prefetch_group<Plane + 1>(m, group);
   }
 }
 
@@ -113,19 +118,24 @@ DEVICE void finish_head(const TypedArgs& a, bool wanted, int row, float logit) {
   }
   if (wanted) a.out[at] = logit;
   const u64 best = warp_max(wanted ? candidate(logit, row) : 0);
-  if (threadIdx.x == 0) a.candidates[blockIdx.x * gridDim.y + blockIdx.y] = best;
+  if (wanted && row % WARP == 0) a.candidates[blockIdx.x * ((a.out_stride + WARP - 1) / WARP) + row / WARP] = best;
 }
 
+// expert_of goes past the first-level cache, since it may be called before await_previous.
+DEVICE int expert_of(const Choice& choice) { return *(const volatile int*)&choice.expert; }
+
 KERNEL(BLOCK, 2) TYPED(multiply)(TypedArgs a) {
-  __shared__ float sums[BLOCK / WARP][ROWS];
-  release_next();
-  const bool gates = a.finish == GATE, mixes = a.finish == MIX;
-  const int team = 1 << a.team_shift, block_rows = (BLOCK >> a.team_shift + gates) * ROWS, lane = threadIdx.x & team - 1;
+  __shared__ float sums[MAX_TILES][BLOCK / WARP][ROWS], warp_squares[BLOCK / WARP];
+  const bool gates = a.finish == GATE, mixes = a.finish == MIX, waits_first = a.choices && a.follows_route;
+  const int team = 1 << a.team_shift, lane = threadIdx.x & team - 1;
+  const int tile_rows = (BLOCK >> a.team_shift + gates) * ROWS, block_rows = a.tiles * tile_rows;
   const Share share = my_share(a, block_rows);
+  const int end = lesser(share.first_row + block_rows, share.rows);
   const u8* data = gates && threadIdx.x >= BLOCK / 2 ? a.second : share.data;
-  const int team_row = share.first_row + ((threadIdx.x >> a.team_shift) * ROWS & block_rows - 1);
-  if (a.choices) Group::set_up(), await_previous();
-  if (a.choices && !mixes) data += a.choices[blockIdx.x].expert * a.expert_stride;
+  int team_row = share.first_row + ((threadIdx.x >> a.team_shift) * ROWS & tile_rows - 1);
+  if (waits_first) Group::set_up(), await_previous();
+  if (waits_first || !a.follows_route) release_next();
+  if (a.choices && !mixes) data += expert_of(a.choices[blockIdx.x]) * a.expert_stride;
 
   // A team at the end repeats the last row instead of branching, and nobody stores the repeats.
   const int groups = mixes ? a.groups * a.active : a.groups;
@@ -134,48 +144,67 @@ KERNEL(BLOCK, 2) TYPED(multiply)(TypedArgs a) {
   auto seek = [&](int group) {
     column = lesser(group, groups - 1);
     if (!mixes) return;
-    matrix.data = data + a.choices[blockIdx.x * a.active + column / a.groups].expert * a.expert_stride;
+    matrix.data = data + expert_of(a.choices[blockIdx.x * a.active + column / a.groups]) * a.expert_stride;
     column %= a.groups;
   };
-  auto fetch = [&](int r) { return Group(matrix, lesser(team_row + r, share.rows - 1) * a.groups + column); };
+  auto group_of = [&](int r) -> unsigned { return lesser(team_row + r, share.rows - 1) * a.groups + column; };
   seek(lane);
-  Group weights[ROWS] = {fetch(0), fetch(1), fetch(2), fetch(3)};
-  if (a.prefetches && !mixes && groups > team && team_row + ROWS <= share.rows) prefetch_groups(matrix, team_row * a.groups, ROWS * a.groups, lane, team);
-  if (!a.choices) Group::set_up(), await_previous();
+  Group weights[ROWS] = {{matrix, group_of(0)}, {matrix, group_of(1)}, {matrix, group_of(2)}, {matrix, group_of(3)}};
+  _Pragma("unroll 1") for (int turn = 1; turn < a.early_turns; turn++) {
+    seek(lane + turn * team);
+    UNROLL for (int r = 0; r < ROWS; r++) prefetch_group(matrix, group_of(r));
+  }
+  if (!waits_first) Group::set_up(), await_previous(), release_next();
 
-  const int row = share.first_row + threadIdx.x;
-  const bool stores = threadIdx.x < block_rows && row < share.rows;
+  // What only the ending needs is asked for now.
+  const int row = share.first_row + threadIdx.x, vector = mixes ? blockIdx.x : blockIdx.x / a.active, runs = runs_in_vector(a.in);
+  const bool stores = row < end;
   float* out = a.out + ((u64)blockIdx.x * a.out_stride + share.column + row);
   const float stored = stores && (a.finish == ADD || mixes || a.finish == GATE_STORED) ? *out : 0;
+  const float weight = stores && a.choices && !mixes ? a.choices[blockIdx.x].weight : 1;
+  const Factors factors = load_factors(a.next, blockIdx.x, row, stores);
+  float squares = a.in.squares && threadIdx.x < runs ? a.in.squares[vector * runs + threadIdx.x] : 0;
 
-  const unsigned vector = (mixes ? blockIdx.x : blockIdx.x / a.active) * groups;
-  float sum[ROWS] = {};
-  _Pragma("unroll 1") for (int group = lane; group < groups; group += team) {
-    const Operand<Group> x(a.in, vector + group);
-    const bool more = group + team < groups;
-    seek(group + team);
-    UNROLL for (int r = 0; r < ROWS; r++) {
-      sum[r] = x.add_product(weights[r], sum[r]);
-      if (more) weights[r] = fetch(r);
+  _Pragma("unroll 1") for (int tile = 0, next_row = share.first_row + tile_rows; next_row - tile_rows < end; tile++, next_row += tile_rows) {
+    float sum[ROWS] = {};
+    _Pragma("unroll 1") for (int group = lane; group < groups; group += team) {
+      const Operand<Group> x(a.in, vector * groups + group);
+      const bool in_tile = group + team < groups, more = in_tile || next_row < end;
+      if (!in_tile) team_row += tile_rows;
+      if (more) seek(in_tile ? group + team : lane);
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        sum[r] = x.add_product(weights[r], sum[r]);
+        if (more) weights[r] = Group(matrix, group_of(r));
+      }
     }
+    const float total = warp_sums(sum);
+    if (threadIdx.x % 8 == 0) sums[tile][threadIdx.x / WARP][threadIdx.x % WARP / 8] = total;
   }
-  const float total = warp_sums(sum);
-  if (threadIdx.x % 8 == 0) sums[threadIdx.x / WARP][threadIdx.x % WARP / 8] = total;
+  _Pragma("unroll 1") for (int run = threadIdx.x + BLOCK; a.in.squares && run < runs; run += BLOCK) squares += a.in.squares[vector * runs + run];
+  squares = lane_sum(squares, WARP);
+  if (threadIdx.x % WARP == 0) warp_squares[threadIdx.x / WARP] = squares;
   __syncthreads();
-  if (threadIdx.x >= WARP) return;
+  if (threadIdx.x / WARP * WARP >= block_rows) return;
 
-  auto product = [&](int block_row) {
+  // Each thread that is left finishes one row.
+  squares = 0;
+  UNROLL for (int warp = 0; warp < BLOCK / WARP; warp++) squares += warp_squares[warp];
+  const float scale = a.in.squares ? rsqrtf(squares / a.in.width + a.eps) : 1;
+  auto product = [&](int first_warp) {
+    const int tile = threadIdx.x >> __ffs(tile_rows) - 1, warps = team / WARP;
+    first_warp += (threadIdx.x & tile_rows - 1) / ROWS * warps;
     float sum = 0;
-    _Pragma("unroll 1") for (int warp = 0; stores && warp < team / WARP; warp++) sum += sums[block_row / ROWS * (team / WARP) + warp][block_row % ROWS];
-    return sum;
+    _Pragma("unroll 1") for (int warp = 0; stores && warp < warps; warp++) sum += sums[tile][first_warp + warp][threadIdx.x % ROWS];
+    return sum * scale;
   };
-  const float value = product(threadIdx.x);
+  float value = product(0);
   if (a.finish == HEAD) return finish_head(a, stores, row, value);
-  if (!stores) return;
   if (gates || a.finish == GATE_STORED) {
-    const float gate = gates ? value : stored, up = gates ? product(block_rows + threadIdx.x) : value;
-    *out = gate * sigmoid(gate) * up * (a.choices ? a.choices[blockIdx.x].weight : 1);
+    const float gate = gates ? value : stored, up = gates ? product(BLOCK / WARP / 2) : value;
+    value = gate * sigmoid(gate) * up * weight;
   } else {
-    *out = stored + value;
+    value += stored;
   }
+  if (stores) *out = value;
+  if (a.next.to.floats) store_prepared(a.next, blockIdx.x, row, stores, value, factors);
 }

@@ -19,20 +19,31 @@ const (
 )
 
 type typedArgs struct {
-	in                                   preparedArgs
-	matrices                             [4]Address
-	choices, out, unrounded, candidates  Address
-	expertStride                         uint64
-	rows                                 [4]int32
-	groups, outStride, active, teamShift int32
-	finish                               finish
-	prefetches                           int32
+	in                                          preparedArgs
+	next                                        preparerArgs
+	matrices                                    [4]Address
+	choices, out, unrounded, candidates         Address
+	expertStride                                uint64
+	rows                                        [4]int32
+	firstBlocks                                 [3]int32
+	groups, tiles, outStride, active, teamShift int32
+	finish                                      finish
+	followsRoute, earlyTurns                    int32
+	eps                                         float32
 }
 
 var typedKernel = entry[typedArgs]{name: "multiply", threads: block}
 
-// typedThreads is to a typed product what [wantedThreads] is to one of BF16. Each thread has more to decode, and fewer fit.
-const typedThreads = 64 << 10
+const (
+	// typedThreads is to a typed product what [wantedThreads] is to one of BF16. Each thread has more to decode, and fewer fit.
+	typedThreads = 64 << 10
+	// typedWave is the blocks that a large GPU runs at once. Up to [maxTiles], a product is dealt out among so many.
+	typedWave = 2 * fullGrid
+	// maxTiles leaves a thread for each of a block's rows.
+	maxTiles = warp / teamRows
+	// mostEarlyTurns bounds what a thread asks for before its input is ready.
+	mostEarlyTurns = 4
+)
 
 // groupsOf returns the number of groups in each of a matrix's rows.
 func groupsOf(matrix op.Matrix) int {
@@ -43,15 +54,16 @@ func groupsOf(matrix op.Matrix) int {
 }
 
 func (m *machine) typed(o op.Op, p product) (launches []Launch, err error) {
-	args := typedArgs{active: int32(p.active), outStride: int32(p.roles[0][0].Rows)}
+	args := typedArgs{active: int32(p.active), outStride: int32(p.roles[0][0].Rows), eps: p.in.Eps}
 	args.in, launches = m.prepare(p.in, p.vectors)
+	var out op.Span // is set for a launch that completes it
 	add := func(finish finish, roles ...[]op.Matrix) {
 		args.finish = finish
 		stride, uneven := m.expertStride(roles...)
 		if args.expertStride = stride * chunkBytes; uneven != nil {
 			err = uneven
 		}
-		launches = append(launches, m.multiply(args, p.in.Batch, roles)...)
+		launches = append(launches, m.multiply(args, out, p.in.Batch, roles)...)
 	}
 	switch o := o.(type) {
 	case op.Project:
@@ -59,6 +71,8 @@ func (m *machine) typed(o op.Op, p product) (launches []Launch, err error) {
 		finish := finishAdd
 		if o.In.Norm.IsSet() {
 			finish = finishStore
+		} else if len(o.Weights) == 1 {
+			out = o.Out
 		}
 		for left := o.Weights; len(left) > 0; { // each launch takes a run of matrices that have one type
 			count := 1
@@ -72,13 +86,16 @@ func (m *machine) typed(o op.Op, p product) (launches []Launch, err error) {
 	case op.Gate:
 		args.out, args.choices = m.address(o.Out), m.address(o.Choices)
 		if o.Gates[0].Type == o.Ups[0].Type {
+			out = o.Out
 			add(finishGate, o.Gates, o.Ups)
-		} else {
-			add(finishStore, o.Gates)
-			add(finishGateStored, o.Ups)
+			break
 		}
+		add(finishStore, o.Gates)
+		out = o.Out
+		add(finishGateStored, o.Ups)
 	case op.Mix:
 		args.out, args.choices = m.address(o.Out), m.address(o.Choices)
+		out = o.Out
 		add(finishMix, o.Downs)
 	case op.Head:
 		args.out, args.unrounded, args.candidates = m.address(o.Logits), m.address(o.Unrounded), m.address(o.Candidates)
@@ -89,7 +106,7 @@ func (m *machine) typed(o op.Op, p product) (launches []Launch, err error) {
 
 // multiply completes the arguments for matrices of one type. The teams do not depend on the number of tokens, so
 // neither does the order of any sum.
-func (m *machine) multiply(args typedArgs, tokens int, roles [][]op.Matrix) []Launch {
+func (m *machine) multiply(args typedArgs, out op.Span, tokens int, roles [][]op.Matrix) []Launch {
 	first, allRows := roles[0][0], 0
 	for i, role := range roles {
 		args.matrices[i], args.rows[i] = m.address(role[0].Span), int32(role[0].Rows)
@@ -105,14 +122,39 @@ func (m *machine) multiply(args typedArgs, tokens int, roles [][]op.Matrix) []La
 	if args.finish == finishGate { // the two matrices share each block
 		threads, args.rows[1] = block/2, 0
 	}
+	largest := min(threads, groups)
+	if args.finish == finishHead { // a warp of the ending makes one candidate
+		largest = warp
+	} else if out.IsSet() { // a block needs a whole run to prepare it
+		largest = min(largest, threads*teamRows/runValues)
+		args.next = m.alsoPrepared(out, vectors, first.Rows)
+	}
 	team := warp
-	for args.finish != finishHead && team < min(threads, groups) && ceilDiv(allRows, teamRows)*team < typedThreads {
+	for team < largest && ceilDiv(allRows, teamRows)*team < typedThreads {
 		team *= 2
 	}
 	args.teamShift = log2(team)
-	blocks := 0
-	for _, rows := range args.rows {
-		blocks += ceilDiv(int(rows), threads/team*teamRows)
+	blocks := args.dealOut(threads/team*teamRows, vectors)
+	if vectors*blocks <= typedWave { // all of them may start while the kernel before still runs
+		args.earlyTurns = int32(min(ceilDiv(groups, team), mostEarlyTurns))
 	}
+	args.followsRoute = flag(m.routing)
+	m.routing = false
 	return typedKernel.forType(first.Type).launch(vectors, blocks, args)
+}
+
+// dealOut shares the matrices' tiles among blocks, and returns how many of those each vector needs.
+func (args *typedArgs) dealOut(tileRows, vectors int) (blocks int) {
+	tiles := 0
+	for _, rows := range args.rows {
+		tiles += vectors * ceilDiv(int(rows), tileRows)
+	}
+	args.tiles = int32(min(ceilDiv(tiles, typedWave), maxTiles))
+	for i, rows := range args.rows {
+		if i > 0 {
+			args.firstBlocks[i-1] = int32(blocks)
+		}
+		blocks += ceilDiv(int(rows), int(args.tiles)*tileRows)
+	}
+	return blocks
 }

@@ -118,15 +118,15 @@ struct PairedParts : Nibbled {
   __device__ PairedParts(const Matrix& m, unsigned group) : Nibbled(m, group), head(m.plane<HeadPlane, uint4>()[group / 8]) {}
   DEVICE unsigned run_of(unsigned group, int second) { return group / 2 * 4 + 2 * second + group % 2; }
 
-  // factor returns the first or second part's scale, or after those their offsets. The first four parts' are the low
-  // six bits of a byte. The others' have its top two, and a nibble of the last word.
-  __device__ float factor(int part, int which) const {
+  // factor returns `unit` times the first or second part's scale, or after those their offsets. The first four parts'
+  // are the low six bits of a byte. The others' have its top two, and a nibble of the last word.
+  __device__ float factor(int part, int which, float unit) const {
     const unsigned bytes = 0x5410 + 0x1111 * (part & 2), own = permute(head.y, head.z, bytes), rest = permute(head.w, head.w >> 4, bytes);
     const unsigned four = (own >> part / 4 * 2 & (part < 4 ? 0x3f3f3f3fu : 0x30303030u)) | (rest & (part < 4 ? 0 : 0x0f0f0f0fu));
-    return (u8)(four >> 8 * which);
+    return times_byte(unit, four, which);
   }
-  __device__ float scale(int part, int second) const { return from_half(head.x) * factor(part, second); }
-  __device__ float offset(int part, int second) const { return from_half(head.x >> 16) * factor(part, 2 + second); }
+  __device__ float scale(int part, int second) const { return factor(part, second, from_half(head.x)); }
+  __device__ float offset(int part, int second) const { return factor(part, 2 + second, from_half(head.x >> 16)); }
 };
 
 struct Q4_K : PairedParts<1> {

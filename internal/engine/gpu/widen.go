@@ -39,8 +39,8 @@ func (p product) widenedSize() (size int) {
 // widen makes p a product that the kernels for BF16 can do, and returns what must be launched before them.
 func (m *machine) widen(p *product) (launches []Launch, err error) {
 	if p.in.Damper.Logits.IsSet() {
-		launches = m.prepareInto(preparedArgs{floats: m.address(m.scratch.prepared)}, p.in, p.vectors)
-		p.in = op.Input{X: m.scratch.prepared, Width: p.in.Width, Batch: p.in.Batch}
+		launches = m.prepareInto(preparedArgs{floats: m.address(m.scratch.damped), width: int32(p.in.Width)}, p.in, p.vectors)
+		p.in = op.Input{X: m.scratch.damped, Width: p.in.Width, Batch: p.in.Batch}
 	}
 	if p.hasPlainWeights() {
 		return launches, nil

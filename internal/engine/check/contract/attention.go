@@ -39,6 +39,9 @@ func attentionCases(traits op.Traits) []testCase {
 		{heads: 4, kvHeads: 2, headSize: 64, position: 9, pairs: true},
 		{heads: 4, kvHeads: 2, headSize: 256, position: 70, normed: true, unrotated: 192, gated: true},
 		{heads: 2, kvHeads: 1, headSize: 24, position: 3, normed: true, unrotated: 18, gated: true},
+		// With 24 requests, a GPU's block takes two or four of these heads.
+		{heads: 8, kvHeads: 4, headSize: 32, position: 300, pairs: true}, {heads: 16, kvHeads: 4, headSize: 128, position: 40, normed: true},
+		{heads: 16, kvHeads: 2, headSize: 24, position: 300, normed: true, unrotated: 8, gated: true},
 	}
 	var cases []testCase
 	add := func(s attentionShape, batch int, rows rowKind) {

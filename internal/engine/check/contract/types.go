@@ -75,6 +75,14 @@ func mixedTypeCases() (cases []testCase) {
 		add("bias", "three vectors", typing{}, 0, addBias(batch, 264, 8, 16))
 	}
 	return append(cases,
+		// With so many rows, each of a GPU's blocks takes several tiles of them.
+		testCase{kernel: "project", name: "Q8_0, norm, (17001+40)×64", work: 1_100_000, build: typed(of(quant.Q8_0), 1, project(64, 1, true, 17001, 40))},
+		testCase{kernel: "project", name: "Q4_0, residual, 4301×1312", work: 5_600_000, build: typed(of(quant.Q4_0), 1, project(1312, 1, false, 4301))},
+		testCase{kernel: "gate", name: "Q5_0, 1501×64, 3 of 5 experts", work: 600_000, build: typed(of(quant.Q5_0), 0.6, gate(1501, 64, 1, 5, 3))},
+		testCase{kernel: "mix", name: "Q4_1, 9001×32, 3 of 5 experts", work: 900_000, build: typed(of(quant.Q4_1), 0.6, mix(9001, 32, 1, 5, 3))},
+		testCase{kernel: "head, pick", name: "Q8_0, 9001 tokens of width 64, 2 rows", work: 1_200_000, build: typed(of(quant.Q8_0), 0, pickEach(9001, 64, 2))},
+		testCase{kernel: "gate, project", name: "Q8_0, 64 to 8512 and back", work: 1_600_000, build: typed(of(quant.Q8_0), 1, chain(64, 8512, 1))},
+		testCase{kernel: "gate, project", name: "Q4_K, 256 to 512 and back", work: 400_000, build: typed(of(quant.Q4_K), 1, chain(256, 512, 1))},
 		testCase{kernel: "project", name: "Q8_0, a NaN in the input", build: typed(of(quant.Q8_0), 0, spoiltInput)},
 		planted("project", "reads Q4_0 as IQ4_NL", typed(of(quant.Q4_0), 1, project(96, 1, true, 37)), func(_ *trial, o *op.Project) {
 			o.Weights[0].Type = quant.IQ4_NL

@@ -37,7 +37,7 @@ var mixtureStep = step{
 		attend + " head_size=16 rotated=16 query_stride=16 lane_shift=1",
 		toResidual + " in.x=$attended in.chunks=8 first=@#.self_attn.o_proj",
 		"project_normed 1x1x1 256" + toMLP + " in.rows=6 second_start=6 third_start=6 first=@#.mlp.gate out=$routing",
-		"route 1x1x1 6 logits=$routing choices=$choices experts=6 active=3 normalize=1 stride=6",
+		"route 1x1x1 32 logits=$routing choices=$choices experts=6 active=3 normalize=1 stride=6",
 		"gate 2x3x1 256" + toMLP + " in.rows=24 gates=@#.mlp.experts.0.gate_proj ups=@#.mlp.experts.0.up_proj choices=$choices out=$gated expert_stride=432",
 		"mix 2x1x1 256 in.x=$gated in.chunks=9 in.team_shift=5 in.rows=48 downs=@#.mlp.experts.0.down_proj choices=$choices out=$residual" +
 			" expert_stride=432 expert_chunks=3",

@@ -3,6 +3,7 @@ package launchtest
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/capbench/capbench/capture"
@@ -26,6 +27,8 @@ func Run(t *testing.T, backend Backend) {
 	t.Run("a dense step", func(t *testing.T) { backend.stepIs(t, "qwen3", denseStep) })
 	t.Run("a mixture's step", func(t *testing.T) { backend.stepIs(t, "qwen3_moe", mixtureStep) })
 	t.Run("a type's code is loaded only for a model that has it", backend.loadsOnlyTheModelsTypes)
+	t.Run("a quantised step prepares its inputs on the way", backend.preparesInputsOnTheWay)
+	t.Run("DeltaNet's four BF16 matrices are read where they lie", backend.widensNoBF16)
 	t.Run("a graph holds the step", backend.graphHoldsTheStep)
 	t.Run("replays are the driver's", backend.replaysAreTheDrivers)
 	t.Run("only opt-out waits for each token", backend.onlyOptOutWaits)
@@ -78,6 +81,30 @@ func (b Backend) loadsOnlyTheModelsTypes(t *testing.T) {
 		testkit.Must(t, session.Prefill(backendtest.Prompt(40)))
 		if card.Modules != 1+types {
 			t.Errorf("%s: %d modules were loaded, want the core and %d more", family, card.Modules, types)
+		}
+	}
+}
+
+func (b Backend) preparesInputsOnTheWay(t *testing.T) {
+	card, session := b.session(t, checkpoint(t, "gguf_qwen35moe"), devices.Options{})
+	testkit.Must(t, session.Prefill(backendtest.Prompt(1)))
+	var preparing []int
+	got := launched(t, card, session.Step)
+	for i, launch := range got {
+		if launch.Kernel == "prepare_input" {
+			preparing = append(preparing, i)
+		}
+	}
+	if want := []int{1, len(got) - 3}; !slices.Equal(preparing, want) {
+		t.Errorf("launches %v only prepare an input, want %v: after the embedding and before the head", preparing, want)
+	}
+}
+
+func (b Backend) widensNoBF16(t *testing.T) {
+	card, session := b.session(t, testkit.Model(t, "seeded:tiny-hybrid"), devices.Options{})
+	for _, launch := range launched(t, card, func() error { return session.Prefill(backendtest.Prompt(40)) }) {
+		if launch.Kernel == "widen_BF16" {
+			t.Fatalf("got %+v", launch)
 		}
 	}
 }
