@@ -6,6 +6,9 @@ linters:
   default: standard
   enable: [bodyclose, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usetesting]
   settings:
+    errcheck:
+      # A temporary folder that stays is removed when the next one is made.
+      exclude-functions: ["(*github.com/capbench/capbench/internal/sys/scratch.Folder).Remove"]
     misspell:
       ignore-rules: [cancelled]
   exclusions:

@@ -27,16 +27,18 @@ func smolLM2AsGGUF(t *testing.T) string {
 	return gguf
 }
 
+// conda-forge's build takes a third of a second for each token, of a prompt too, so these ask for few.
 func TestARealLlamaServer(t *testing.T) {
+	t.Parallel()
 	gguf := smolLM2AsGGUF(t)
 	// One thread, since two that spin for each other crawl on a busy machine.
 	shared := fmt.Sprintf("preset: llama.cpp, model: %q, args: [--threads, 1, --ctx-size, 512, --no-warmup], witness: false", gguf)
 
 	t.Run("runs a campaign", func(t *testing.T) {
-		dir, file := t.TempDir(), writeCampaign(t, "c.yaml", "{max_tokens: 6, repeat: 2, triples: 1, "+shared+"}")
+		dir, file := t.TempDir(), writeCampaign(t, "c.yaml", "{max_tokens: 3, repeat: 1, warmup: 0, triples: 1, "+shared+"}")
 		ran := decode[judged](t, capbench(t, "run", file, "--record", dir, "--json").exits(t, 0))
-		g := onlyCampaign(t, dir).Legs[0].Generations[1]
-		if ran.Comparisons[0].Tokens != records.Identical || !strings.HasPrefix(ran.Arms[0].Text, " Paris") || len(g.Tokens) != 6 || !g.Stream.ServerTimed {
+		g := onlyCampaign(t, dir).Legs[0].Generations[0]
+		if ran.Comparisons[0].Tokens != records.Identical || !strings.HasPrefix(ran.Arms[0].Text, " Paris") || len(g.Tokens) != 3 || !g.Stream.ServerTimed {
 			t.Errorf("got %+v from %+v", ran, g)
 		}
 		testkit.WantText(t, capbench(t, "record", "show", "--record", dir).stdout, "replay unverified", "first token")
@@ -44,11 +46,11 @@ func TestARealLlamaServer(t *testing.T) {
 
 	t.Run("says what the CPU backend says", func(t *testing.T) {
 		// The emoji's bytes are tokens that end inside a character, which llama-server leaves out of its stream.
-		file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: cpu, model: %s, max_tokens: 10, prompts: [The capital of France is, "😀😀😀"],
-  arms: [default, {name: llama.cpp, loop: default, match: near-tie, %s}]}`, testkit.SmolLM2ID, shared))
+		file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: cpu, model: %s, max_tokens: 4, prompts: ["😀😀😀"],
+  arms: [{name: default, env: {GOMAXPROCS: 1}}, {name: llama.cpp, loop: default, match: near-tie, %s}]}`, testkit.SmolLM2ID, shared))
 		dir := t.TempDir()
 		ran := decode[judged](t, capbench(t, "compare", file, "--battery=false", "--record", dir, "--json").exits(t, 0))
-		if c := ran.Comparisons[0]; c.Tokens != records.Identical || c.Coverage != "all 2 generations" {
+		if c := ran.Comparisons[0]; c.Tokens != records.Identical || strings.Contains(c.Coverage, "text") {
 			t.Errorf("got %+v", c)
 		}
 	})

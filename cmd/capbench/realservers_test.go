@@ -38,6 +38,7 @@ func wantGreedyAnswers(t *testing.T, keys string) {
 }
 
 func TestARealTransformersServer(t *testing.T) {
+	t.Parallel()
 	model := testkit.SmolLM2(t)
 	needProgram(t, "transformers")
 	// Left to itself its cache takes most of the free memory. Asking for its version would import it a second time.
