@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -38,6 +39,8 @@ func standInFile(t *testing.T, engine, fault, step, more string) string {
 	return testkit.Write(t, filepath.Join(t.TempDir(), "c.yaml"), []byte(text))
 }
 
+const everyWorkload = "*"
+
 // try runs a campaign file with only the named workloads of the battery, which spares the tests the time of the rest.
 func try(t *testing.T, mode records.Mode, file string, workloads ...string) *records.Entry {
 	t.Helper()
@@ -49,7 +52,7 @@ func try(t *testing.T, mode records.Mode, file string, workloads ...string) *rec
 	testkit.Must(t, err)
 	defer plan.Close()
 	plan.Campaign.Workloads = slices.DeleteFunc(plan.Campaign.Workloads, func(w records.Workload) bool {
-		return w.Name != "prompts" && !slices.Contains(workloads, w.Name)
+		return w.Name != "prompts" && !slices.Contains(workloads, w.Name) && !slices.Contains(workloads, everyWorkload)
 	})
 	record, err := records.Create(t.TempDir())
 	testkit.Must(t, err)
@@ -121,11 +124,6 @@ func TestACounterThatIsRaisedAfterTheAnswerPasses(t *testing.T) {
 	wantClean(t, entry)
 }
 
-func TestAGraphForEachPaddedLengthIsNoLeak(t *testing.T) {
-	t.Parallel()
-	wantClean(t, try(t, records.Compare, standInFile(t, onAServer, "padded-shapes", "", "shrink: false"), "lengths", "long"))
-}
-
 func TestALeakIsSeenFromOutside(t *testing.T) {
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		testkit.Missing(t, "needs Linux's /proc")
@@ -159,6 +157,18 @@ func TestAHealthyServerPassesInOneProcessForEachArm(t *testing.T) {
 		t.Errorf("the battery took %d processes, and left unchecked:\n%s", len(started), unchecked)
 	}
 	testkit.WantText(t, entry.Verdict.Covered, "from 1 to", "up to 8 in flight", "sampling", "the prefix cache")
+}
+
+func TestTheWholeBatteryRaisesNoFalseAlarm(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the whole battery")
+	}
+	t.Parallel()
+	seeds, _ := strconv.Atoi(os.Getenv("CAPBENCH_TEST_SEEDS")) // one if unset
+	for seed := range max(seeds, 1) {
+		oddity := []string{"padded-shapes", "bounded-cache", "late-counter", ""}[seed%4]
+		wantClean(t, try(t, records.Compare, standInFile(t, onAServer, oddity, "", fmt.Sprintf("seed: %d\nprocesses: 2\nshrink: false", seed+1)), everyWorkload))
+	}
 }
 
 func TestNearTiesUnderLoadPassUnlessTheFileSaysOtherwise(t *testing.T) {

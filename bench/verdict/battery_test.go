@@ -121,3 +121,33 @@ func TestAnotherProgramOnTheCardIsNoLeak(t *testing.T) {
 		testkit.WantText(t, wantCheck(t, f.judge(), records.GateMemory, outcome), "kept growing")
 	}
 }
+
+func TestATokenJustPastTheLimitIsUncheckedOnlyInAnEngineWithWideTies(t *testing.T) {
+	for _, c := range []struct {
+		gaps [2]float64 // of the one token that strays, in each of two answers
+		want records.Answer
+	}{
+		{[2]float64{0.1, 0.4}, records.AnswerProven},
+		{[2]float64{0.4, 0.7}, records.AnswerUnchecked},
+		{[2]float64{0.1, 0.7}, records.AnswerFailed},
+		{[2]float64{0.4, 1.5}, records.AnswerFailed},
+	} {
+		f := healthy(2)
+		f.campaign.Workloads[0].Concurrency = 2
+		f.campaign.Arms[0].MatchUnderLoad, f.campaign.Arms[1].MatchUnderLoad = records.MatchNearTie, records.MatchNearTie
+		audit := records.Leg{Arm: "a", Audits: []int{0, 0, 0}, Forced: [][]int32{counting()}}
+		top := make([][]records.Logit, fixtureTokens)
+		audit.Generations = []records.Generation{{Tokens: counting(), Forced: true, Top: top}}
+		for i, gap := range c.gaps {
+			answer, step := f.legs[1].Generations[i].Tokens, 3+i
+			top[step] = []records.Logit{{Token: answer[step], Value: 0}, {Token: 99, Value: -gap}}
+			answer[step] = 99
+			audit.Forced = append(audit.Forced, answer)
+			audit.Generations = append(audit.Generations, records.Generation{Prompt: i + 1, Tokens: counting(), Forced: true, Top: top})
+		}
+		f.add(audit)
+		if e := f.entry(); e.Answers().Tokens != c.want {
+			t.Errorf("%v: want %s, got %+v", c.gaps, c.want, e.Verdict.Checks)
+		}
+	}
+}

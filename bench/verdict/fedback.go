@@ -2,6 +2,8 @@ package verdict
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/capbench/capbench/records"
 )
@@ -27,7 +29,9 @@ func (j *judge) fedBack(a, b sample) finding {
 		j.weigh(first, fed)
 	}
 	if !isTie(first.Verdict) {
-		found = worse(found, finding{verdict: first.Verdict})
+		if found.verdict != records.Unexplained { // or else this may be the very step that was left in doubt
+			found = worse(found, finding{verdict: first.Verdict})
+		}
 		first.Verdict, found.fault = found.verdict, nil
 	}
 	found.first = first
@@ -39,8 +43,12 @@ func (j *judge) againstFirstArm(answer sample) (finding, sample) {
 	arm := j.campaign.Arms[0].Name
 	if audit, made := j.auditOf(arm, answer); made {
 		found := j.strayings(answer, audit)
-		if found.verdict == records.Unexplained && straysThroughout(answer.Tokens, audit.Tokens) {
+		switch {
+		case found.verdict == records.Unexplained && straysThroughout(answer.Tokens, audit.Tokens):
 			found.verdict = records.Divergent
+		case found.verdict == records.Divergent && j.mayBeNoise(answer, audit):
+			found.verdict = records.Unexplained
+			found.detail = fmt.Sprintf("a token of %s is a little past near_tie, in an engine whose ties are nearly as wide", answer.place())
 		}
 		return found, audit
 	}
@@ -71,4 +79,38 @@ func straysThroughout(answer, picks []int32) bool {
 		}
 	}
 	return strays >= fewestStrays && 4*strays >= 3*(len(answer)-first)
+}
+
+// mayBeNoise reports whether an answer has just one token past the limit, within twice that, from an engine whose other
+// tokens come within half of it. Quantised weights and experts make such noise, and thousands of tokens reach its tail.
+func (j *judge) mayBeNoise(answer, audit sample) bool {
+	limit := j.campaign.Limits.NearTie
+	past := slices.DeleteFunc(gaps(answer.Tokens, audit), func(gap float64) bool { return gap <= limit })
+	if len(past) != 1 || past[0] > 2*limit {
+		return false
+	}
+	for _, audits := range j.audits {
+		for _, other := range audits {
+			if slices.ContainsFunc(gaps(other.leg.Forced[other.Prompt], other), func(gap float64) bool { return gap > limit/2 && gap <= limit }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// gaps returns how far under an audit's pick each token lies that is not that pick, or infinity where that is not known.
+func gaps(tokens []int32, audit sample) (all []float64) {
+	for step, token := range tokens {
+		if token == audit.Tokens[step] {
+			continue
+		}
+		top, gap := stepOf(audit.Top, step), math.Inf(1)
+		picked := slices.IndexFunc(top, func(l records.Logit) bool { return l.Token == audit.Tokens[step] })
+		if at := slices.IndexFunc(top, func(l records.Logit) bool { return l.Token == token }); at >= 0 && picked >= 0 {
+			gap = top[picked].Value - top[at].Value
+		}
+		all = append(all, gap)
+	}
+	return all
 }

@@ -185,6 +185,8 @@ func (t *loadTally) outcome(a, b records.Arm) (records.Outcome, string) {
 		return records.Unchecked, "the answers under load are the same, but each is one token over and over, or next to nothing"
 	case t.verdict == records.Identical:
 		return records.Pass, fmt.Sprintf("the same in %s under load", plural(t.compared, "answer"))
+	case t.verdict == records.Unexplained && isDefault && t.detail != "":
+		return records.Unchecked, parted
 	case t.verdict == records.Unexplained && isDefault:
 		return records.Unchecked, parted + ", and not all could be fed back to tell a fault from a near-tie"
 	case !passes(t.verdict, match):
