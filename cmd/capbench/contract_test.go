@@ -51,9 +51,9 @@ func TestContractForATargetNeedsNoCard(t *testing.T) {
 	testkit.WantText(t, capbench(t, "contract", "--target", "gfx942:sramecc+:xnack-").exits(t, 0).stdout,
 		"gfx942, compiled by hiprtc", "attend", "gfx942: passed; the record matches")
 
-	c := decode[targetContract](t, capbench(t, "contract", "--target", "gfx1102", "--json").exits(t, 0))
-	if r := c.Targets[0]; !c.OK || r.Record != rocm.RecordNone || len(r.Kernels) != len(gpu.Core.Kernels(gpu.Portable)) {
-		t.Errorf("got %+v, want every kernel and no record", c)
+	c := decode[targetContract](t, capbench(t, "contract", "--target", "gfx942", "--json").exits(t, 0))
+	if r := c.Targets[0]; !c.OK || r.Record != rocm.RecordMatches || len(r.Kernels) != len(rocm.KernelsOf("gfx942")) {
+		t.Errorf("got %+v, want every kernel, as recorded", c)
 	}
 	testkit.WantText(t, capbench(t, "contract", "--target", "gfx1159").exits(t, problem.ExitRefused).stderr, `"gfx1159"`)
 }

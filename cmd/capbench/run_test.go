@@ -94,8 +94,8 @@ func TestABuiltInCampaignIsCleanAndRecorded(t *testing.T) {
 
 func TestARealCheckpointShowsItsText(t *testing.T) {
 	testkit.SmolLM2(t)
-	o := capbench(t, "run", "--device", "cpu", "--model", testkit.SmolLM2ID, "--max-tokens", "4", "--repeat", "2", "--triples", "1", "--record", t.TempDir())
-	testkit.WantText(t, o.exits(t, 0).stdout, "clean (provisional)", "Paris")
+	o := capbench(t, "compare", "--device", "cpu", "--model", testkit.SmolLM2ID, "--max-tokens", "4", "--battery=false", "--record", t.TempDir())
+	testkit.WantText(t, o.exits(t, 0).stdout, "identical", "Paris")
 }
 
 func TestOutsideArmsAlternateWithTheirOwnVariables(t *testing.T) {

@@ -34,7 +34,9 @@ func host(t testing.TB) devices.Device {
 
 func TestBestKernels(t *testing.T) { backendtest.Run(t, host(t), tolerance) }
 
-func TestPortableKernels(t *testing.T) { backendtest.Run(t, device(t, simd.Portable{}, 2), tolerance) }
+func TestPortableKernels(t *testing.T) {
+	backendtest.RunKernels(t, device(t, simd.Portable{}, 1), tolerance)
+}
 
 func TestSmolLM2(t *testing.T) { backendtest.RunSmolLM2(t, host(t), tolerance) }
 

@@ -21,6 +21,12 @@ const QuantisedTolerance = 1e-2
 
 // Run tests a device whose logits must be within tolerance of those of transformers in float32.
 func Run(t *testing.T, device devices.Device, tolerance float64) {
+	RunKernels(t, device, tolerance)
+	RunSession(t, device, "seeded:tiny", "seeded:tiny-moe", "seeded:tiny-hybrid-moe")
+}
+
+// RunKernels is the part of [Run] that a second set of kernels for the same machine must pass too.
+func RunKernels(t *testing.T, device devices.Device, tolerance float64) {
 	t.Run("contract", func(t *testing.T) { keepsContract(t, device) })
 	for _, family := range []string{"llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "qwen3_5", "qwen3_5_moe"} {
 		t.Run("transformers/"+family, func(t *testing.T) { matchesFolder(t, device, testkit.Data(t, "checkpoints", family), tolerance) })
@@ -33,12 +39,11 @@ func Run(t *testing.T, device devices.Device, tolerance float64) {
 	if dir := os.Getenv("CAPBENCH_TEST_CHECKPOINT"); dir != "" {
 		t.Run("transformers/own", func(t *testing.T) { matchesFolder(t, device, dir, tolerance) })
 	}
-	RunSession(t, device, "seeded:tiny", "seeded:tiny-moe", "seeded:tiny-hybrid-moe")
 }
 
 // RunSmolLM2 holds the device to transformers' tokens on a real checkpoint.
 func RunSmolLM2(t *testing.T, device devices.Device, tolerance float64) {
-	matchesTransformers(t, device, testkit.SmolLM2(t), testkit.Data(t, "smollm2", "tokens.json"), tolerance)
+	matchesTransformers(t, device, testkit.SmolLM2(t), testkit.Data(t, "smollm2", "tokens.json"), tolerance, capture.Captured)
 }
 
 // Open opens a session until the test ends.
@@ -68,10 +73,14 @@ func Prompt(length int) []int32 {
 }
 
 func keepsContract(t *testing.T, device devices.Device) {
-	results, err := contract.Run(t.Context(), device)
+	mostWork := math.MaxInt
+	if device.Info().Name.Kind == "cpu" && os.Getenv("CAPBENCH_TEST_SLOW") == "" {
+		mostWork = 400_000 // the test of "capbench contract" runs the rest
+	}
+	results, err := contract.RunUpTo(t.Context(), device, mostWork)
 	testkit.Must(t, err)
 	for _, r := range results {
-		if !r.OK {
+		if r.Failed() {
 			t.Errorf("%s, %s (planted: %t): %s", r.Kernel, r.Case, r.Planted, r.Failure)
 		}
 	}
@@ -83,18 +92,18 @@ func keepsContract(t *testing.T, device devices.Device) {
 }
 
 func matchesFolder(t *testing.T, device devices.Device, dir string, tolerance float64) {
-	matchesTransformers(t, device, testkit.Model(t, dir), filepath.Join(dir, "expected.json"), tolerance)
+	matchesTransformers(t, device, testkit.Model(t, dir), filepath.Join(dir, "expected.json"), tolerance, capture.Loops()...)
 }
 
 // matchesTransformers goes on from the expected token after a near-tie, so that every step is still judged.
-func matchesTransformers(t *testing.T, device devices.Device, model *models.Model, path string, tolerance float64) {
+func matchesTransformers(t *testing.T, device devices.Device, model *models.Model, path string, tolerance float64, loops ...capture.Loop) {
 	expected := testkit.ReadJSON[struct {
 		Cases []struct {
 			Prompt, Tokens []int32
 			Top            [][][2]float64
 		}
 	}](t, path)
-	for _, loop := range capture.Loops() {
+	for _, loop := range loops {
 		decoder := Decoder(t, device, model, loop, 300)
 		var worst float64
 		var steps, ties int

@@ -8,6 +8,7 @@ package contract
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -49,6 +50,14 @@ type testCase struct {
 
 // Run runs every case on the device, or the small ones if it is simulated.
 func Run(ctx context.Context, device devices.Device) ([]Result, error) {
+	if device.Info().Simulated {
+		return RunUpTo(ctx, device, simulatedWork)
+	}
+	return RunUpTo(ctx, device, math.MaxInt)
+}
+
+// RunUpTo skips the cases that take more than so many multiply-adds.
+func RunUpTo(ctx context.Context, device devices.Device, mostWork int) ([]Result, error) {
 	machine, traits, err := open(device)
 	if err != nil {
 		return nil, err
@@ -60,7 +69,7 @@ func Run(ctx context.Context, device devices.Device) ([]Result, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if device.Info().Simulated && c.work > simulatedWork {
+		if c.work > mostWork {
 			results = append(results, Result{Kernel: c.kernel, Case: c.name, Skipped: true})
 			continue
 		}

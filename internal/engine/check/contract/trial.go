@@ -112,9 +112,10 @@ func (t *trial) weights(rows, width int, deviation float64) (op.Matrix, []float6
 func (t *trial) integers(values ...int32) *buffer { return t.buffer(mapped.Bytes(values)) }
 
 func widen[T float32 | int32](data []byte) []float64 {
-	var values []float64
-	for _, value := range mapped.As[T](data) {
-		values = append(values, float64(value))
+	narrow := mapped.As[T](data)
+	values := make([]float64, len(narrow))
+	for i, value := range narrow {
+		values[i] = float64(value)
 	}
 	return values
 }

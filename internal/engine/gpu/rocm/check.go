@@ -18,12 +18,12 @@ type build struct {
 	kernels          map[string]figures
 }
 
-// build compiles sources afresh, and reads what their kernels take.
+// build compiles sources, and reads what their kernels take.
 func (c *Compiler) build(sources ...string) (*build, error) {
 	var clang string
 	kernels := map[string]figures{}
 	for _, source := range sources {
-		codeObject, err := c.compile(source)
+		codeObject, err := c.Cached(source)
 		if err != nil {
 			return nil, err
 		}

@@ -8,10 +8,11 @@ import (
 	"github.com/capbench/capbench/internal/testkit"
 )
 
-func TestEveryTargetCompilesFitsAndMatchesTheRecord(t *testing.T) {
+// The test of "contract --update-record" holds all the targets to the record, and finds these in the cache.
+func TestATargetOfEachWaveCompilesFitsAndMatchesTheRecord(t *testing.T) {
 	installation(t)
-	waves := map[string]int{"gfx1030": 32, "gfx1100": 32, "gfx1151": 32, "gfx1201": 32, "gfx90a": 64, "gfx942": 64}
-	reports, err := CheckTargets(t.Context(), RecordedTargets())
+	waves := map[string]int{"gfx1100": 32, "gfx942": 64}
+	reports, err := CheckTargets(t.Context(), []string{"gfx1100", "gfx942"})
 	testkit.Must(t, err)
 	if len(reports) != len(waves) {
 		t.Fatalf("%d targets were checked, want %d", len(reports), len(waves))
