@@ -1,4 +1,4 @@
-# What capture gains as the batch grows. Its record, from an H100, is in examples/concurrency:
+# What capture gains as the batch grows.
 #
 #   capbench run examples/concurrency.yaml
 #   capbench report --record examples/concurrency --all
