@@ -28,7 +28,8 @@ type productArgs struct {
 	expertStride                   uint64
 	starts                         [2]int32
 	rows, chunks, tokens, sharing  int32
-	gates, adds, fresh             int32
+	gates, adds                    int32
+	_                              int32 // fresh stays zero: see [machine.widen]
 }
 
 var groupKernel = entry[groupArgs]{name: "group", threads: block}

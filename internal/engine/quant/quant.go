@@ -14,7 +14,7 @@ type Type uint8
 
 // The weight types, under GGUF's names. BF16 is the zero Type.
 //
-//nolint:revive,staticcheck // everyone knows them with their underscores
+//nolint:revive // everyone knows them with their underscores
 const (
 	BF16 Type = iota
 	F16
