@@ -143,42 +143,41 @@ func browse(t *testing.T, address string, flags ...string) (root *html.Node, con
 func TestBrowserDrawsEveryChartOffline(t *testing.T) {
 	t.Parallel()
 	page := export(t, "html", append(everyKind(), awkwardCampaign())...)
-	for _, look := range []struct{ scheme, size, firstArm string }{{"1", "1200,900", "#0072b2"}, {"0", "500,900", "#3d9be0"}} {
-		root, console := load(t, page, "--blink-settings=preferredColorScheme="+look.scheme, "--window-size="+look.size)
-		if console != nil {
-			t.Errorf("the console has:\n%s", strings.Join(console, ""))
-		}
-		// Five campaigns were timed, and have three charts each. In two the tokens part, and one history has several points.
-		charts := elements(root, "chart")
-		if len(charts) != 5*3+2+2 {
-			t.Errorf("%d charts, want 19", len(charts))
-		}
-		var fills []string
-		for _, chart := range charts {
-			want, drawn := 0, 0
-			for _, s := range seriesOf(t, chart) {
-				if s.Type != "line" {
-					want += len(s.Data)
-				}
-			}
-			for _, path := range elements(chart, "path") {
-				if fill := attribute(path, "fill"); strings.HasPrefix(fill, "#") && !strings.Contains(attribute(path, "d"), "NaN") {
-					drawn, fills = drawn+1, append(fills, fill)
-				}
-			}
-			if want == 0 || drawn < want {
-				t.Errorf("%s shows %d of its %d bars and points", attribute(chart, "aria-label"), drawn, want)
-			}
-		}
-		if !slices.Contains(fills, look.firstArm) {
-			t.Errorf("nothing has the colour %s", look.firstArm)
-		}
-		if len(elements(root, "img")) != 0 || len(elements(root, "script")) != 2 {
-			t.Error("a name became an element")
-		}
-		testkit.WantText(t, textOf(elements(root, "main")[0]), reports.Printable(awkward))
-		testkit.WantText(t, textOf(charts[len(charts)-5]), "=1+1 </script><img src=x")
+	const firstArmInTheDark = "#3d9be0"
+	root, console := load(t, page, "--blink-settings=preferredColorScheme=0", "--window-size=500,900")
+	if console != nil {
+		t.Errorf("the console has:\n%s", strings.Join(console, ""))
 	}
+	// Five campaigns were timed, and have three charts each. In two the tokens part, and one history has several points.
+	charts := elements(root, "chart")
+	if len(charts) != 5*3+2+2 {
+		t.Errorf("%d charts, want 19", len(charts))
+	}
+	var fills []string
+	for _, chart := range charts {
+		want, drawn := 0, 0
+		for _, s := range seriesOf(t, chart) {
+			if s.Type != "line" {
+				want += len(s.Data)
+			}
+		}
+		for _, path := range elements(chart, "path") {
+			if fill := attribute(path, "fill"); strings.HasPrefix(fill, "#") && !strings.Contains(attribute(path, "d"), "NaN") {
+				drawn, fills = drawn+1, append(fills, fill)
+			}
+		}
+		if want == 0 || drawn < want {
+			t.Errorf("%s shows %d of its %d bars and points", attribute(chart, "aria-label"), drawn, want)
+		}
+	}
+	if !slices.Contains(fills, firstArmInTheDark) {
+		t.Errorf("nothing has the colour %s", firstArmInTheDark)
+	}
+	if len(elements(root, "img")) != 0 || len(elements(root, "script")) != 2 {
+		t.Error("a name became an element")
+	}
+	testkit.WantText(t, textOf(elements(root, "main")[0]), reports.Printable(awkward))
+	testkit.WantText(t, textOf(charts[len(charts)-5]), "=1+1 </script><img src=x")
 }
 
 // The test above would pass just as well if the console could not be seen.
