@@ -1,4 +1,4 @@
-# The campaign behind the README's llama.cpp result. Its record is in examples/llama-cpp:
+# llama.cpp with CUDA graphs off and on, on SmolLM2. It writes its record to examples/llama-cpp:
 #
 #   tools/llama_to_gguf.py SMOLLM2_FOLDER smollm2-135m-bf16.gguf
 #   capbench run examples/llama-cpp.yaml
