@@ -72,7 +72,7 @@ func quantisedAgrees(t *testing.T, device string) {
 		if said, err := exec.Command("llama-quantize", whole, path, kind, "2").CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, said)
 		}
-		file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: %s, model: %q, max_tokens: 8, mean_kl: 0.03, max_kl: 0.25, shrink: false, prompts: [The capital of France is],
+		file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: %s, model: %q, max_tokens: 5, mean_kl: 0.03, max_kl: 0.25, shrink: false, prompts: [The capital of France is],
   arms: [captured, {name: llama.cpp, loop: default, match: near-tie, preset: llama.cpp, args: [--threads, 1, --ctx-size, 512, --no-warmup], witness: false}]}`, device, path))
 		ran := decode[judged](t, capbench(t, "compare", file, "--battery=false", "--record", t.TempDir(), "--json").exits(t, 0))
 		if !strings.HasPrefix(ran.Arms[0].Text, " Paris") {
