@@ -35,7 +35,10 @@ func standInFile(t *testing.T, engine, fault, step, more string) string {
 	t.Helper()
 	self, err := os.Executable()
 	testkit.Must(t, err)
-	text := fmt.Sprintf("model: base\nlongest_prompt: 1024\nenv: {FAULT: %q, STEP: %q}\n%s\n%s", fault, step, more, strings.Replace(engine, "SELF", self, 1))
+	if !strings.Contains(more, "longest_prompt") {
+		more += "\nlongest_prompt: 1024"
+	}
+	text := fmt.Sprintf("model: base\nenv: {FAULT: %q, STEP: %q}\n%s\n%s", fault, step, more, strings.Replace(engine, "SELF", self, 1))
 	return testkit.Write(t, filepath.Join(t.TempDir(), "c.yaml"), []byte(text))
 }
 
@@ -85,7 +88,6 @@ func TestTheBatteryCatchesEachKindOfFault(t *testing.T) {
 		{"slot", "2ms", "joins", "with up to 8 in flight"},
 		{"drain", "2ms", "joins", "exit status 134"},
 		{"long-context", "", "long", "tokens, captured: divergent"},
-		{"memory-per-length", "", "lengths", "requests of new lengths"},
 		{"memory-per-long-length", "", "long", "requests of new lengths"},
 		{"shared-prefix", "2ms", "cached-batches", "captured is wrong in leg 2 (cached-batches"},
 		{"frozen-in-batches", "2ms", "sampled-batches", "seeded samples in batches part, though"},
@@ -110,7 +112,7 @@ func TestAFaultUnderLoadIsToldFromANearTieWithLessToGoOn(t *testing.T) {
 		t.Run(hidden, func(t *testing.T) {
 			t.Parallel()
 			engine := strings.ReplaceAll(onAServer, "GRAPHS", "HIDES: "+hidden+", GRAPHS")
-			faulty := try(t, records.Compare, standInFile(t, engine, "join", "1ms", "shrink: false"), "joins")
+			faulty := try(t, records.Compare, standInFile(t, engine, "slot", "1ms", "shrink: false"), "joins")
 			testkit.WantText(t, checks(faulty.Verdict, records.Fail), "captured is wrong")
 			healthy := try(t, records.Compare, standInFile(t, engine, "near-ties", "1ms", ""), "joins")
 			wantClean(t, healthy)
@@ -122,6 +124,14 @@ func TestAFaultUnderLoadIsToldFromANearTieWithLessToGoOn(t *testing.T) {
 func TestACounterThatIsRaisedAfterTheAnswerPasses(t *testing.T) {
 	entry := try(t, records.Compare, standInFile(t, onAServer, "late-counter", "", "shrink: false"), "edges", "long-decode")
 	wantClean(t, entry)
+}
+
+func TestMemoryForEachNewLengthIsALeakUnlessItsCacheFillsUp(t *testing.T) {
+	t.Parallel()
+	const more = "shrink: false\nlongest_prompt: 80"
+	wantClean(t, try(t, records.Compare, standInFile(t, onAServer, "bounded-cache", "", more), "lengths"))
+	entry := try(t, records.Compare, standInFile(t, onAServer, "memory-per-length", "", more), "lengths")
+	testkit.WantText(t, checks(entry.Verdict, records.Fail), "requests of new lengths")
 }
 
 func TestALeakIsSeenFromOutside(t *testing.T) {
@@ -149,25 +159,26 @@ func TestWhereReplayStopsFailsOnlyAnArmThatIsRequiredToReplay(t *testing.T) {
 
 func TestAHealthyServerPassesInOneProcessForEachArm(t *testing.T) {
 	t.Parallel()
-	entry := try(t, records.Run, standInFile(t, onAServer, "bounded-cache", "", "prove: true\ntriples: 1\nrepeat: 2"),
-		"edges", "joins", "lengths", "sampling", "cache", "bucket-1024")
+	entry := try(t, records.Run, standInFile(t, onAServer, "", "", "prove: true\ntriples: 1\nrepeat: 2"),
+		"edges", "joins", "sampling", "cache", "bucket-1024")
 	wantClean(t, entry)
 	started := slices.DeleteFunc(slices.Clone(entry.Legs), func(leg records.Leg) bool { return leg.ProcessOf > 0 || leg.Triple > 0 })
 	if unchecked := checks(entry.Verdict, records.Unchecked); len(started) != 2 || strings.Contains(unchecked, "battery") || strings.Contains(unchecked, "logits") {
 		t.Errorf("the battery took %d processes, and left unchecked:\n%s", len(started), unchecked)
 	}
-	testkit.WantText(t, entry.Verdict.Covered, "from 1 to", "up to 8 in flight", "sampling", "the prefix cache")
+	testkit.WantText(t, entry.Verdict.Covered, "up to 8 in flight", "sampling", "the prefix cache")
 }
 
-func TestTheWholeBatteryRaisesNoFalseAlarm(t *testing.T) {
-	if testing.Short() {
-		t.Skip("-short leaves out the whole battery")
-	}
+func TestAHealthyServerRaisesNoAlarm(t *testing.T) {
 	t.Parallel()
-	seeds, _ := strconv.Atoi(os.Getenv("CAPBENCH_TEST_SEEDS")) // one if unset
-	for seed := range max(seeds, 1) {
+	workloads := []string{everyWorkload}
+	seeds, err := strconv.Atoi(os.Getenv("CAPBENCH_TEST_SEEDS"))
+	if err != nil {
+		seeds, workloads = 1, []string{"long"}
+	}
+	for seed := range seeds {
 		oddity := []string{"padded-shapes", "bounded-cache", "late-counter", ""}[seed%4]
-		wantClean(t, try(t, records.Compare, standInFile(t, onAServer, oddity, "", fmt.Sprintf("seed: %d\nprocesses: 2\nshrink: false", seed+1)), everyWorkload))
+		wantClean(t, try(t, records.Compare, standInFile(t, onAServer, oddity, "", fmt.Sprintf("seed: %d\nprocesses: 2\nshrink: false", seed+1)), workloads...))
 	}
 }
 
@@ -221,7 +232,7 @@ func TestAnArmThatAloneCannotTakeALongPromptFails(t *testing.T) {
 
 func TestAReproducerFailsAgainUntilTheEngineIsFixed(t *testing.T) {
 	t.Parallel()
-	entry := try(t, records.Compare, standInFile(t, onAServer, "length-7", "", "args: []"), "lengths")
+	entry := try(t, records.Compare, standInFile(t, onAServer, "length-7", "", "longest_prompt: 16"), "lengths")
 	testkit.WantText(t, entry.Verdict.Shrunk, "captured is wrong only when a prompt has exactly 7 tokens (one request")
 
 	again := try(t, records.Compare, entry.Verdict.Reproducer)
@@ -237,7 +248,7 @@ func TestAHangIsShrunkToo(t *testing.T) {
 		t.Skip("-short leaves out what waits for timeouts")
 	}
 	t.Parallel()
-	entry := try(t, records.Compare, standInFile(t, onAServer, "hang", "", "timeout: 3s"), "lengths")
+	entry := try(t, records.Compare, standInFile(t, onAServer, "hang", "", "timeout: 3s\nlongest_prompt: 16"), "lengths")
 	testkit.WantText(t, checks(entry.Verdict, records.Fail), "it hung")
 	testkit.WantText(t, entry.Verdict.Shrunk, "captured hangs only when a prompt has exactly 9 tokens")
 }

@@ -136,7 +136,7 @@ func (e *standIn) admit(s *sequence) {
 		e.has("slot") && len(e.running) > 0 && e.peak == 8 && length > 99:
 		s.state += 7
 	case e.has("memory-per-length") && e.isNew(length), e.has("memory-per-long-length") && length > 256 && e.isNew(length),
-		e.has("bounded-cache") && len(e.seen) < 100 && e.isNew(length), e.has("padded-shapes") && e.isNew((length+7)/8):
+		e.has("bounded-cache") && len(e.seen) < 40 && e.isNew(length), e.has("padded-shapes") && e.isNew((length+7)/8):
 		e.memory += 1 << 20
 	case e.has("host-leak"):
 		e.leaked = append(e.leaked, slices.Repeat([]byte{1}, 1<<20))

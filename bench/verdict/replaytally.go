@@ -171,6 +171,8 @@ func otherCount(g *records.Generation) (count int, known bool) {
 // run all of it eagerly, as a warm-up, but one that has begun to replay must go on.
 func (t *replayTally) addFirst(replays int, d demand, alone bool, description string) {
 	switch {
+	case t.arm.Replays == records.ReplaysForbidden:
+		t.counted++
 	case d.shownBy(replays) == replayed:
 		t.counted++
 		t.note(replays, d, false, func() string { return description })

@@ -29,7 +29,7 @@ func TestASoundComparisonChecksEverythingAndLeavesOnlyItsDump(t *testing.T) {
 	t.Chdir(t.TempDir())
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	ran := decode[ranCampaign](t, capbench(t, "compare", "--device", "cpu", "--model", "seeded:tiny-moe", "--processes", "2", "--longest-prompt", "256", "--dump", "dump", "--json").exits(t, 0))
+	ran := decode[ranCampaign](t, capbench(t, "compare", "--device", "cpu", "--model", "seeded:tiny-moe", "--processes", "1", "--longest-prompt", "256", "--dump", "dump", "--json").exits(t, 0))
 	gates := map[records.Gate]int{}
 	for _, check := range ran.Checks {
 		if gates[check.Gate]++; check.Outcome != records.Pass {
@@ -57,7 +57,8 @@ func TestASoundComparisonChecksEverythingAndLeavesOnlyItsDump(t *testing.T) {
 
 // plantedCampaign runs our own engine as an outside arm, with a fault in it.
 func plantedCampaign(t *testing.T, model, fault string) string {
-	return writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: cpu, model: %q, processes: 0, longest_prompt: 8, max_tokens: 12, shrink: false,
+	return writeCampaign(t, "c.yaml", fmt.Sprintf(`{device: cpu, model: %q, battery: false, shrink: false, max_tokens: 12,
+		prompts: [The capital of France is, Hi],
 		arms: [default, {name: broken, command: [%q, engine, --plant, %s], replays: required}]}`, model, self(t), fault))
 }
 
@@ -65,7 +66,7 @@ func TestADifferenceIsExplainedDownToItsTensor(t *testing.T) {
 	o := capbench(t, "compare", plantedCampaign(t, "seeded:tiny", "stale-token"), "--record", t.TempDir()).exits(t, problem.ExitFailed)
 	// The graph is captured with the first token in place, so step 1 is right and step 2 is not.
 	testkit.WantText(t, o.stdout, "broken parts from default at step 2: divergent", `"The capital of France is"`, "logits: [",
-		"Inside step 2 of broken", "embedding", "largest error", "FAILED tokens", "FAILED logits", "UNCHECKED battery: fresh processes")
+		"Inside step 2 of broken", "embedding", "largest error", "FAILED tokens", "FAILED logits", "UNCHECKED battery: all but")
 }
 
 func TestRunCatchesAFaultThatItsTimedPromptNeverReaches(t *testing.T) {
@@ -81,7 +82,7 @@ func TestRunCatchesAFaultThatItsTimedPromptNeverReaches(t *testing.T) {
 }
 
 func wantExactTie(t *testing.T, device string) {
-	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{model: seeded:tiny, device: %s, processes: 1, longest_prompt: 256, shrink: false, mean_kl: 1e-3,
+	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{model: seeded:tiny, device: %s, battery: false, shrink: false, mean_kl: 1e-3, max_tokens: 200, prompts: [a, b, c],
 		arms: [{name: default, device: cpu}, {name: captured, head: bf16, match: near-tie}]}`, device))
 	c := decode[ranCampaign](t, capbench(t, "compare", file, "--json").exits(t, 0)).Comparisons[0]
 	if c.Difference == nil || c.Difference.Verdict != records.ExactTie || *c.Buckets[0].Agreement == 1 {

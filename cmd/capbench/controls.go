@@ -56,6 +56,12 @@ const (
 	recurrentModel = "seeded:tiny-hybrid"
 )
 
+// No control needs a longer prompt, or more fresh processes, than these.
+const (
+	controlPrompt    = 256
+	controlProcesses = 5
+)
+
 // rig runs trials as real comparisons, each in a record of its own that is then thrown away.
 func (a *app) rig(base campaign.Campaign) proof.Rig {
 	return func(ctx context.Context, trial proof.Trial) (*records.Entry, error) {
@@ -76,6 +82,8 @@ func (a *app) rig(base campaign.Campaign) proof.Rig {
 		}
 		if trial.Prompts != nil && trial.Prompts[0].Request != "" {
 			c.Model, c.MaxTokens = decide.DefaultModel, nil
+		} else {
+			c.LongestPrompt, c.Processes = new(controlPrompt), new(controlProcesses)
 		}
 		env, err := a.environment(onlyNotes{newProgress(a)})
 		if err != nil {
