@@ -154,7 +154,7 @@ func (p *Plan) admitArms(ctx context.Context) error {
 			return p.refuseReference(err)
 		}
 		if !sure {
-			c.Arms[i].Warnings = append(arm.Warnings, fmt.Sprintf("nothing shows that the model %q is the reference's %q, so a difference may be the model's",
+			c.Arms[i].Warnings = append(c.Arms[i].Warnings, fmt.Sprintf("nothing shows that the model %q is the reference's %q, so a difference may be the model's",
 				c.ModelOf(arm).Name, p.reference.Model.Name))
 		}
 		foreign := engineOf(arm) != p.reference.Engine || deviceKind(c.DeviceOf(arm)) != deviceKind(p.reference.Device)

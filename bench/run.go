@@ -133,7 +133,7 @@ func (r *run) runUntimed(ctx context.Context) error {
 			return err
 		}
 	}
-	for len(r.untimed) > 0 && !(r.FailFast && r.hasFailed()) {
+	for len(r.untimed) > 0 && (!r.FailFast || !r.hasFailed()) {
 		if err := r.runWorkload(ctx, r.untimed[0]); err != nil {
 			return err
 		}

@@ -192,8 +192,9 @@ func (e *standIn) countReplay() {
 func (e *standIn) pick(s *sequence, batch int) {
 	best, gap := s.state%1000, 0.1
 	token := best
+	frozen := e.has("frozen-draw") && s.made > 0 || e.has("frozen-in-batches") && batch > 1
 	switch {
-	case s.Temperature > 0 && !(e.has("frozen-draw") && s.made > 0 || e.has("frozen-in-batches") && batch > 1):
+	case s.Temperature > 0 && !frozen:
 		token += mix(s.Seed, uint32(s.made)) >> 20 % 2
 	case e.fault == "near-ties" && batch%2 == 0 && best%16 == 0: // in every arm, as with sums in another order
 		token++

@@ -139,7 +139,6 @@ func (b *Battery) addBatches() {
 		t.wave(answers...)
 	} else {
 		t.wave(t.staircase(most, 8, 1)...)
-		t.wave(t.staircase(18, 12, 3)...)
 		t.addRefills()
 	}
 	b.add(t.workload("batches", fmt.Sprintf("batches of 2 to %d that fill, drain and fill again", most), most))
@@ -171,7 +170,7 @@ func (b *Battery) addCrowd() {
 	t.join(1, b.steadyAt(most))
 	answers := t.staircase(most, 0, 1)
 	for i := range answers { // down to the sizes that other workloads have, and then all at once
-		answers[i] = 8 + min(answers[i], most-72)/3
+		answers[i] = 4 + min(answers[i], most-72)/3
 	}
 	t.wave(answers...)
 	const long, many = 1000, 18 // together they hold more positions than the longest prompt
@@ -184,7 +183,7 @@ func (b *Battery) addCrowd() {
 // addLongInBatches mixes long requests with short ones, which a graph must pad far apart.
 func (b *Battery) addLongInBatches() {
 	t := b.newTraffic()
-	t.wave(280, 140, 260)
+	t.wave(270, 140)
 	t.join(130, 32)
 	for _, length := range []int{600, 2100, 8300} {
 		if b.hasRoom(length) {

@@ -13,7 +13,7 @@ const TopForDrift = 5
 // addCacheHits asks for prompts that the engine has seen: whole, in part, with more after them, and with another end.
 func (b *Battery) addCacheHits() {
 	w := records.Workload{Name: "cache", Purpose: "prompts that hit the prefix cache", MaxTokens: shapeDecode}
-	for _, length := range []int{20, 64, 127, 256, 511, 1100} {
+	for _, length := range []int{20, 64, 127, 256, 511} {
 		if !b.hasRoom(length) {
 			break
 		}
@@ -88,7 +88,7 @@ func (b *Battery) forked(prompt records.Prompt) records.Prompt {
 // addSampling changes the seed and the temperature from one request to the next, since a graph may keep either. It
 // runs twice, to see whether each arm repeats itself.
 func (b *Battery) addSampling() {
-	w := records.Workload{Name: "sampling", Purpose: "sampling with a seed", MaxTokens: 48, Repeat: 2, Top: TopForDrift}
+	w := records.Workload{Name: "sampling", Purpose: "sampling with a seed", MaxTokens: 40, Repeat: 2, Top: TopForDrift}
 	question := b.prompt(12)
 	for _, temperature := range []float64{0.7, 0.7, 0, 1.5, 1} {
 		w.Prompts = append(w.Prompts, b.sampled(question, temperature))

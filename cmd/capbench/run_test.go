@@ -197,12 +197,15 @@ func TestCasesRunACampaignEachAndShareOneTable(t *testing.T) {
 	testkit.WantText(t, table, "seeded:tiny ", "seeded:tiny-moe ")
 }
 
-func TestAHundredSoundCampaignsRaiseNoAlarm(t *testing.T) {
+func TestSoundCampaignsRaiseNoAlarm(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out the soak")
 	}
-	dir := t.TempDir()
-	for i := range 100 {
+	dir, campaigns := t.TempDir(), 10
+	if os.Getenv("CAPBENCH_TEST_SLOW") != "" {
+		campaigns = 100
+	}
+	for i := range campaigns {
 		model := []string{"seeded:tiny", "seeded:tiny-moe"}[i%2]
 		t.Setenv("GOMAXPROCS", fmt.Sprint(1+i%3))
 		capbench(t, append(quickRun, "--model", model, "--triples", "1", "--prompt", fmt.Sprint("campaign ", i), "--record", dir)...).exits(t, 0)

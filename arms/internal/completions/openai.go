@@ -65,7 +65,8 @@ func (openAI) parse(data []byte) (chunk, error) {
 	c := chunk{total: event.Usage.Tokens, promptCount: event.Usage.Prompt, timings: event.Timings, summary: true}
 	if len(event.Choices) > 0 {
 		choice := event.Choices[0]
-		c.ids, c.promptIDs, c.text, c.finish = choice.IDs, append(choice.PromptIDs, event.PromptIDs...), string(choice.Text)+choice.Delta.text(), choice.Finish
+		c.ids, c.promptIDs = choice.IDs, slices.Concat(choice.PromptIDs, event.PromptIDs)
+		c.text, c.finish = string(choice.Text)+choice.Delta.text(), choice.Finish
 		c.summary = c.finish != "" && c.text == "" && len(c.ids) == 0
 		for _, step := range choice.Logprobs.Top {
 			c.top = append(c.top, byID(step))
