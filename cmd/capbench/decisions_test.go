@@ -151,3 +151,9 @@ func TestEveryFaultOfTheDecidingEngineFailsACampaign(t *testing.T) {
 		}
 	}
 }
+
+func TestTheExampleOfDecisionsVerifiesAndShowsItsBuckets(t *testing.T) {
+	const record = "../../examples/clef"
+	wantVerified(t, record)
+	testkit.WantText(t, capbench(t, "report", "--record", record).exits(t, 0).stdout, "requests up to", "10240", "16384")
+}
