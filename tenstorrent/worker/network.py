@@ -58,8 +58,14 @@ class Network:
         logits = unrounded = ttnn.where(ttnn.lt(largest, TOO_LARGE_TO_SQUARE), logits, np.nan)
         if self.shape.round_head:
             logits = ttnn.typecast(unrounded, ttnn.bfloat16)
-        logits = ttnn.untilize_with_unpadding(logits, [0, 0, 0, self.shape.vocabulary - 1])
-        return Outputs(logits, unrounded, self.all_finite(unrounded), taps)
+        return Outputs(self.as_row(logits), unrounded, self.all_finite(unrounded), taps)
+
+    def as_row(self, logits: ttnn.Tensor) -> ttnn.Tensor:
+        """Whole tiles of padding go first: asked to drop them from a wide row, untilizing overruns a core's memory."""
+        vocabulary = self.shape.vocabulary
+        if logits.shape[-1] - vocabulary >= TILE:
+            logits = ttnn.slice(logits, [0, 0, 0, 0], [1, 1, 1, vocabulary])
+        return ttnn.untilize_with_unpadding(logits, [0, 0, 0, vocabulary - 1])
 
     def all_finite(self, logits: ttnn.Tensor) -> ttnn.Tensor:
         """A row is reduced by one core, so the logits are first seen as several rows. No tile moves."""
