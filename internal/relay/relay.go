@@ -36,11 +36,9 @@ func (f *Failure) Is(kind error) bool {
 
 // ReadFailure returns the failure in the file at path and removes the file. It returns nil if there is none.
 func ReadFailure(path string) *Failure {
-	text, err := os.ReadFile(path)
-	failure := &Failure{}
-	if err != nil || json.Unmarshal(text, failure) != nil {
-		return nil
-	}
+	text, _ := os.ReadFile(path) // an absent file holds no more than an empty one
+	var failure *Failure
+	_ = json.Unmarshal(text, &failure) // one that was cut short leaves it nil
 	_ = os.Remove(path) // its folder is a temporary one
 	return failure
 }

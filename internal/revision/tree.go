@@ -60,11 +60,11 @@ func (r Repo) Tree(commit string, build []string) (Tree, error) {
 // Build checks the commit out and builds it, unless that has been done. A build that failed or was interrupted
 // starts again from nothing. note is told of any wait.
 func (t Tree) Build(ctx context.Context, hidden *secrets.Set, note func(string)) error {
-	unlock, err := t.lock(ctx, note)
+	lock, err := t.lock(ctx, note)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	built, logPath := filepath.Join(t.Dir, ".git", "capbench-built"), t.Dir+".log"
 	if _, err := os.Stat(built); err == nil {
 		return nil
@@ -86,7 +86,7 @@ func (t Tree) Build(ctx context.Context, hidden *secrets.Set, note func(string))
 	return os.WriteFile(built, nil, 0o666)
 }
 
-func (t Tree) lock(ctx context.Context, note func(string)) (unlock func() error, err error) {
+func (t Tree) lock(ctx context.Context, note func(string)) (lock *flock.Flock, err error) {
 	lock, taken := flock.New(t.Dir+".lock"), false
 	if err = os.MkdirAll(filepath.Dir(t.Dir), 0o777); err == nil {
 		taken, err = lock.TryLock()
@@ -98,7 +98,7 @@ func (t Tree) lock(ctx context.Context, note func(string)) (unlock func() error,
 		note("Waiting for another capbench, which is building " + Short(t.Commit))
 		_, err = lock.TryLockContext(ctx, 200*time.Millisecond)
 	}
-	return lock.Close, err
+	return lock, err
 }
 
 // checkOut makes a clone with the user's history and tags, since builds often ask git for a version number.

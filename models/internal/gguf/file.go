@@ -73,8 +73,11 @@ func Parts(name string) []string {
 // HasMagic reports whether the file at path begins as a GGUF file does, whatever its name.
 func HasMagic(path string) bool {
 	contents, err := mapped.Open(path)
+	if err != nil {
+		return false
+	}
 	defer contents.Close()
-	return err == nil && bytes.HasPrefix(contents, []byte(magic))
+	return bytes.HasPrefix(contents, []byte(magic))
 }
 
 // Open maps the model that has a part at path.

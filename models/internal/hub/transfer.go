@@ -41,7 +41,6 @@ func (r *Repo) describe(ctx context.Context, file string) (remote remoteFile, er
 }
 
 func (r *Repo) describeOnce(ctx context.Context, file string, mayWait bool) (remoteFile, error) {
-	fail := func(err error) (remoteFile, error) { return remoteFile{}, backoff.Permanent(err) }
 	ctx, cancel := context.WithTimeout(ctx, r.describePatience)
 	defer cancel()
 	response, err := r.request(ctx, http.MethodHead, file, 0)
@@ -50,18 +49,18 @@ func (r *Repo) describeOnce(ctx context.Context, file string, mayWait bool) (rem
 		if err = fmt.Errorf("%w (%w): check the network and HF_ENDPOINT", errUnreachable, err); dropped && mayWait {
 			return remoteFile{}, err
 		}
-		return fail(err)
+		return remoteFile{}, backoff.Permanent(err)
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status == http.StatusNotFound:
-		return fail(ErrAbsent)
+		return remoteFile{}, backoff.Permanent(ErrAbsent)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fail(fmt.Errorf("%w (%s): check the name, and set HF_TOKEN for a private or gated model", errDenied, response.Status))
+		return remoteFile{}, backoff.Permanent(fmt.Errorf("%w (%s): check the name, and set HF_TOKEN for a private or gated model", errDenied, response.Status))
 	case status >= http.StatusBadRequest:
 		err := fmt.Errorf("%w (%s): try again later", errUnreachable, response.Status)
 		if !mayWait {
-			return fail(err)
+			return remoteFile{}, backoff.Permanent(err)
 		}
 		return remoteFile{}, r.timed(file, response, err)
 	}
@@ -76,7 +75,7 @@ func (r *Repo) describeOnce(ctx context.Context, file string, mayWait bool) (rem
 	}
 	// Both become file names.
 	if !hexPattern.MatchString(remote.commit) || !tagPattern.MatchString(remote.etag) {
-		return fail(fmt.Errorf("%w (its answer names no commit or ETag): check HF_ENDPOINT and any proxy", errUnreachable))
+		return remoteFile{}, backoff.Permanent(fmt.Errorf("%w (its answer names no commit or ETag): check HF_ENDPOINT and any proxy", errUnreachable))
 	}
 	return remote, nil
 }
