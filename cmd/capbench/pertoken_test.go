@@ -114,7 +114,8 @@ command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens
 	}
 	testkit.WantText(t, o.stdout, "2 waits, 1 copy to the host (4.1 kB) and 2 copies to the device (32 B)", "sample ×1")
 	if tolerance > 0 {
-		testkit.WantText(t, o.stdout, "the GPU is idle ", "(32 B) remain", "tok/s with capture")
+		// Not the idle share: a stand-in's busy time is made up, and a quick host finishes a token sooner.
+		testkit.WantText(t, o.stdout, "(32 B) remain", "tok/s with capture")
 	}
 	if longest := entry.Verdict.Arms[1].LongestKernels; len(longest) != 2 || longest[0].Name != "layer" || longest[0].Runs != 3 {
 		t.Errorf("the longest kernels are %+v, want three of layer and then sample", longest)
