@@ -39,7 +39,7 @@ func ReadFailure(path string) *Failure {
 	text, _ := os.ReadFile(path) // an absent file holds no more than an empty one
 	var failure *Failure
 	_ = json.Unmarshal(text, &failure) // one that was cut short leaves it nil
-	_ = os.Remove(path) // its folder is a temporary one
+	_ = os.Remove(path)                // its folder is a temporary one
 	return failure
 }
 
