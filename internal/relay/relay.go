@@ -36,10 +36,12 @@ func (f *Failure) Is(kind error) bool {
 
 // ReadFailure returns the failure in the file at path and removes the file. It returns nil if there is none.
 func ReadFailure(path string) *Failure {
-	text, _ := os.ReadFile(path) // an absent file holds no more than an empty one
-	var failure *Failure
-	_ = json.Unmarshal(text, &failure) // one that was cut short leaves it nil
-	_ = os.Remove(path)                // its folder is a temporary one
+	text, err := os.ReadFile(path)
+	failure := &Failure{}
+	if err != nil || json.Unmarshal(text, failure) != nil {
+		return nil //nolint:nilerr // the result is the other process's failure, not this one's
+	}
+	_ = os.Remove(path) // its folder is a temporary one
 	return failure
 }
 
