@@ -111,12 +111,14 @@ func (r *decisionRules) tally(right, answers []answer) (t decisionTally) {
 			continue
 		}
 		t.note(expected, a)
+		bucket := bucketOf(a.length())
 		for _, gap := range a.against(expected) {
-			q := held[key{a.request, gap.Question}]
+			asked := key{a.request, gap.Question}
+			q := held[asked]
 			if q == nil {
 				q = &heldQuestion{}
-				held[key{a.request, gap.Question}] = q
-				byBucket[bucketOf(a.length())] = append(byBucket[bucketOf(a.length())], q)
+				held[asked] = q
+				byBucket[bucket] = append(byBucket[bucket], q)
 			}
 			q.kl = max(q.kl, gap.KL)
 			if gap.Disagrees && q.disagreement == nil {
