@@ -68,7 +68,8 @@ func TestTheFileChangesEachRequest(t *testing.T) {
 		}
 	}
 	_, _, err = askCanned(t, server, protocol.Prompt{Text: "p"}, nil)
-	if testkit.WantError(t, err, problem.ExitIncomplete, "422", "server.omit"); strings.Contains(err.Error(), "tenant-of-mine") {
+	testkit.WantError(t, err, problem.ExitIncomplete, "422", "server.omit")
+	if strings.Contains(err.Error(), "tenant-of-mine") {
 		t.Errorf("the header's value is in %v", err)
 	}
 }

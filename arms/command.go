@@ -73,7 +73,8 @@ func (s share) values() map[string]string {
 // Check implements [Runner].
 func (c Command) Check(request protocol.Request) error {
 	p, err := compilePatterns(c.Patterns)
-	if err = cmp.Or(err, c.checkPlaceholders(request, promptPlaceholders)); err != nil {
+	err = cmp.Or(err, c.checkPlaceholders(request, promptPlaceholders))
+	if err != nil {
 		return err
 	}
 	if p.timed() && len(request.Prompts) > 1 && !c.uses(promptPlaceholders...) {
@@ -148,8 +149,9 @@ func (c Command) runShare(ctx context.Context, s share, dir string, log io.Write
 	requestPath, resultsPath, values := filepath.Join(dir, "request.json"), filepath.Join(dir, "results.jsonl"), s.values()
 	values["prompt_file"] = filepath.Join(dir, "prompt.txt")
 	text, err := json.Marshal(s.Request)
-	if err = cmp.Or(err, os.WriteFile(requestPath, text, 0o600), os.WriteFile(resultsPath, nil, 0o600),
-		os.WriteFile(values["prompt_file"], []byte(values["prompt"]), 0o600)); err != nil {
+	err = cmp.Or(err, os.WriteFile(requestPath, text, 0o600), os.WriteFile(resultsPath, nil, 0o600),
+		os.WriteFile(values["prompt_file"], []byte(values["prompt"]), 0o600))
+	if err != nil {
 		return outcome, err
 	}
 	cmd, err := c.filled(values).command(protocol.RequestVariable+"="+requestPath, protocol.ResultsVariable+"="+resultsPath)
@@ -179,7 +181,8 @@ func (c Command) runShare(ctx context.Context, s share, dir string, log io.Write
 	if len(outcome.Generations) == 1 {
 		outcome.Generations[0].Asked = began
 	}
-	if err = cmp.Or(exit, err, checkWhole(outcome.Generations, s.Request, lived)); err == nil {
+	err = cmp.Or(exit, err, checkWhole(outcome.Generations, s.Request, lived))
+	if err == nil {
 		err = out.countReplays(&outcome)
 	}
 	return outcome, err

@@ -77,7 +77,8 @@ func (l *passedLog) Write(data []byte) (int, error) {
 func (l *passedLog) passTo(log io.Writer) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.to = log; log != nil {
+	l.to = log
+	if log != nil {
 		_, _ = l.held.WriteTo(log) // a log reports its errors when it is closed
 	}
 }

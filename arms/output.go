@@ -62,7 +62,8 @@ func (o *output) visit(line []byte) {
 		if !found {
 			continue
 		}
-		if p.matches++; p.matches <= o.generations && o.hasRoom(len(value)) {
+		p.matches++
+		if p.matches <= o.generations && o.hasRoom(len(value)) {
 			p.values = append(p.values, string(value))
 			if p == &o.speed || p == &o.seconds {
 				o.arrivals = append(o.arrivals, time.Now())
@@ -105,7 +106,8 @@ func (o *output) finish() (err error) {
 	for _, flush := range o.flushes {
 		err = errors.Join(err, flush())
 	}
-	if o.endLine(); o.kept > maxKeptBytes {
+	o.endLine()
+	if o.kept > maxKeptBytes {
 		return fmt.Errorf("the patterns match over %d MiB of its output: narrow them, or add patterns.skip", maxKeptBytes>>20)
 	}
 	return err

@@ -42,7 +42,8 @@ func TestABadResultSpoilsTheLegAndKeepsWhatCameBefore(t *testing.T) {
 		"": "repeat 1 of prompt 0 is missing",
 	} {
 		got, err := readResults(strings.NewReader(firstResult+"\n"+line+"\n"), twoRepeats)
-		if err = cmp.Or(err, checkWhole(got, twoRepeats, time.Second)); err == nil || len(got) != 1 {
+		err = cmp.Or(err, checkWhole(got, twoRepeats, time.Second))
+		if err == nil || len(got) != 1 {
 			t.Fatalf("%.80s: got %d generations, %v", line, len(got), err)
 		}
 		testkit.WantText(t, err.Error(), want)

@@ -53,7 +53,8 @@ func TestPatternsGiveEachGeneration(t *testing.T) {
 		testkit.Must(t, err)
 		got := ""
 		for _, g := range generations {
-			if got += fmt.Sprint(g.Tokens, " ", g.DecodeSeconds, " s"); g.Replays != nil {
+			got += fmt.Sprint(g.Tokens, " ", g.DecodeSeconds, " s")
+			if g.Replays != nil {
 				got += fmt.Sprint(" ", *g.Replays)
 			}
 			if g.Text != nil {

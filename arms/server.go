@@ -113,7 +113,8 @@ func (s Server) Run(ctx context.Context, request protocol.Request, log io.Writer
 	if err != nil {
 		return outcome, cmp.Or(err, server.stop(failedPatience), server.out.finish())
 	}
-	if err = cmp.Or(server.stop(shutdownPatience), server.out.finish()); err == nil {
+	err = cmp.Or(server.stop(shutdownPatience), server.out.finish())
+	if err == nil {
 		err = server.out.countReplays(&outcome)
 	}
 	return outcome, err

@@ -219,7 +219,8 @@ func TestAReleasedEngineIsNeitherFailedNorTimedForWhatItIgnores(t *testing.T) {
 		"left out joins, batches: the engine did not echo concurrency or max_tokens", "did not echo temperature or seed", "left out lengths (after ")
 
 	timed := try(t, records.Run, standInFile(t, byTheProtocol, "", "", "concurrency: 4\ntriples: 1"))
-	if wantClean(t, timed); timed.Verdict.Arms[1].TokensPerSecond != nil {
+	wantClean(t, timed)
+	if timed.Verdict.Arms[1].TokensPerSecond != nil {
 		t.Errorf("it was timed as if it had batched: %+v", timed.Verdict.Arms[1])
 	}
 }

@@ -123,7 +123,8 @@ func (p *Plan) placeOnNamed(arm *plannedArm, names devices.Names, named []device
 	for _, device := range named {
 		infos = append(infos, device.Info())
 	}
-	if arm.place = placementOn(names.String(), infos); len(infos) < len(names) {
+	arm.place = placementOn(names.String(), infos)
+	if len(infos) < len(names) {
 		arm.place = unopened(names.String(), shown.kind, cards)
 	}
 	switch launcher := p.process(arm).Intermediary(); {

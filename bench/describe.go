@@ -41,7 +41,8 @@ func (p *Plan) describe(ctx context.Context) error {
 		}
 		c.Arms, names = append(c.Arms, described), append(names, arm.Name)
 	}
-	if c.Order = [][]string{}; c.Mode == records.Run {
+	c.Order = [][]string{}
+	if c.Mode == records.Run {
 		c.Order = Order(names, *s.Triples)
 		p.planLooks(names)
 	}
@@ -66,7 +67,8 @@ func (p *Plan) describeArm(ctx context.Context, arm *plannedArm) (described reco
 		described.Command[0] = "capbench" // its path is often a temporary one, and the digest says which build it was
 	}
 	p.describeSources(ctx, arm, &described)
-	if model.Name = p.secrets.Hide(arm.Model); arm.model != nil {
+	model.Name = p.secrets.Hide(arm.Model)
+	if arm.model != nil {
 		model.Seeded = arm.model.Seeded()
 		model.Digest, err = p.once("model "+arm.Model, func() (string, error) { return arm.model.Digest(ctx) })
 	} else {

@@ -104,7 +104,8 @@ func (a *Arm) complete(shared Launch) error {
 	if err := a.fitTask(); err != nil {
 		return err
 	}
-	if a.Match = cmp.Or(a.Match, records.MatchIdentical); a.isBuiltIn() {
+	a.Match = cmp.Or(a.Match, records.MatchIdentical)
+	if a.isBuiltIn() {
 		return a.completeBuiltIn()
 	}
 	switch {
@@ -139,7 +140,8 @@ func (a *Arm) completeBuiltIn() error {
 		a.HostFree = records.HostFreeRequired
 	}
 	if a.Replays == "" {
-		if a.Replays = records.ReplaysForbidden; loop == capture.Captured {
+		a.Replays = records.ReplaysForbidden
+		if loop == capture.Captured {
 			a.Replays = records.ReplaysRequired
 		}
 	}

@@ -81,7 +81,8 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 	if leg.Attempt == 0 {
 		leg.Attempt = r.nextAttempt(job)
 	}
-	if leg.Log = r.logPath(job, leg.Attempt); job.isTimed() {
+	leg.Log = r.logPath(job, leg.Attempt)
+	if job.isTimed() {
 		leg.Triple, leg.Bandwidth = job.round, r.probeBefore(ctx, job)
 	}
 	request, err := r.requestFor(job, leg)
@@ -177,7 +178,8 @@ func (r *run) execute(ctx context.Context, job legJob, request protocol.Request,
 	}
 	err = cmp.Or(err, r.cleanUp(ctx, request, leg, log, err), log.Close())
 	var firstFatal string
-	if leg.Fatals, firstFatal = log.Fatals(); leg.Fatals > 0 && err == nil {
+	leg.Fatals, firstFatal = log.Fatals()
+	if leg.Fatals > 0 && err == nil {
 		err = fmt.Errorf("its log has a fatal error: %s", firstFatal)
 	} else if leg.Fatals > 0 {
 		err = fmt.Errorf("%w, and its log has a fatal error: %s", err, firstFatal)

@@ -44,7 +44,8 @@ func (r *run) writeReproducer(path string, spec Spec, sentence string) error {
 // nodeOf names a struct's keys by their json tags, as a campaign file does, and leaves out those that are not set.
 func (r *run) nodeOf(value reflect.Value) (*yaml.Node, error) {
 	node := &yaml.Node{}
-	switch value = reflect.Indirect(value); {
+	value = reflect.Indirect(value)
+	switch {
 	case value.Kind() == reflect.Struct:
 		node.Kind = yaml.MappingNode
 		if value.Type() == reflect.TypeFor[records.Prompt]() {

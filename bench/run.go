@@ -163,7 +163,8 @@ func (r *run) runWorkload(ctx context.Context, workload *records.Workload) error
 func (r *run) runRound(ctx context.Context, jobs []legJob, witnessed *logitsFiles) error {
 	attempt := r.nextAttempt(jobs...)
 	for i, job := range jobs {
-		if job.attempt = attempt; job.workload.Logits && job.round == 1 {
+		job.attempt = attempt
+		if job.workload.Logits && job.round == 1 {
 			job.logits = witnessed
 		}
 		if !job.workload.Timed && r.wasLeftOut(job.arm, job.workload) {

@@ -113,7 +113,8 @@ func (p *Plan) need(process arms.Process, whose, hint string) error {
 	if err == nil {
 		return nil
 	}
-	if err = fmt.Errorf("%s: %w%s", whose, err, hint); p.env.DryRun {
+	err = fmt.Errorf("%s: %w%s", whose, err, hint)
+	if p.env.DryRun {
 		p.env.Progress.Note("Warning: " + err.Error())
 		return nil
 	}

@@ -16,7 +16,8 @@ func Order(arms []string, triples int) [][]string {
 	// so that the first order is the one given.
 	zigzag, armAt := make([]int, n), make([]string, n)
 	for slot := range n {
-		if zigzag[slot] = (slot + 1) / 2; slot%2 == 0 {
+		zigzag[slot] = (slot + 1) / 2
+		if slot%2 == 0 {
 			zigzag[slot] = (n - slot/2) % n
 		}
 		armAt[zigzag[slot]] = arms[slot]

@@ -22,7 +22,8 @@ func TestEveryArmTakesEverySlotAndFollowsEveryOtherEquallyOften(t *testing.T) {
 		order := Order(arms, cycle)
 		for _, triple := range order {
 			for slot, arm := range triple {
-				if slots[[2]any{arm, slot}]++; slot > 0 {
+				slots[[2]any{arm, slot}]++
+				if slot > 0 {
 					follows[[2]string{triple[slot-1], arm}]++
 				}
 			}

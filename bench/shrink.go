@@ -114,7 +114,8 @@ func (r *run) locate(v *records.Verdict) (failure, bool) {
 	for _, check := range failed {
 		for _, workload := range inOrderRun(campaign, r.entry.Legs) {
 			f := failure{Check: check, workload: workload, hung: r.hung}
-			if f.prompts = r.fewestPrompts(f); f.prompts > 0 {
+			f.prompts = r.fewestPrompts(f)
+			if f.prompts > 0 {
 				return f, true
 			}
 		}
@@ -146,7 +147,8 @@ func (r *run) fewestPrompts(f failure) int {
 			if leg.Workload != f.workload.Name {
 				continue
 			}
-			if leg.Adds = nil; leg.Audits == nil && wave < len(waves)-1 {
+			leg.Adds = nil
+			if leg.Audits == nil && wave < len(waves)-1 {
 				if wholeWaves(f.workload, &leg) >= waves[wave].To {
 					leg.Error = ""
 				}

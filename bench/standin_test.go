@@ -228,7 +228,8 @@ func (e *standIn) serveAsReleased() {
 	for repeat := range leg.Request.Repeat {
 		for i, prompt := range leg.Request.Prompts {
 			s := &sequence{Prompt: prompt.Text, MaxTokens: leg.Request.MaxTokens}
-			if s.read(); len(s.ids) > 600 || e.has("short-context") && len(s.ids) > 500 {
+			s.read()
+			if len(s.ids) > 600 || e.has("short-context") && len(s.ids) > 500 {
 				panic("the prompt is too long")
 			}
 			result := protocol.Result{Repeat: repeat, Prompt: i, DecodeSeconds: 1e-6}

@@ -74,7 +74,8 @@ func (r *run) compareTensors(ctx context.Context, workload *records.Workload, s 
 	}
 	dir := cmp.Or(r.DumpDir, r.scratch)
 	absolute, err := filepath.Abs(dir)
-	if err = cmp.Or(err, os.MkdirAll(dir, 0o777)); err != nil {
+	err = cmp.Or(err, os.MkdirAll(dir, 0o777))
+	if err != nil {
 		return err
 	}
 	name := func(arm *plannedArm) string {
@@ -96,7 +97,8 @@ func (r *run) compareTensors(ctx context.Context, workload *records.Workload, s 
 					return // an engine need not dump tensors
 				}
 				found.Baseline, found.Prompt, found.Step = baseline.Name, prompt, step
-				if leg.Tensors = found; r.DumpDir != "" {
+				leg.Tensors = found
+				if r.DumpDir != "" {
 					found.Files = files
 				}
 			}

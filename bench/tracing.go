@@ -41,7 +41,8 @@ func (r *run) traceCampaign(ctx context.Context) (context.Context, func()) {
 	return ctx, func() {
 		t.endTriple()
 		status := r.entry.Status()
-		if span.SetAttributes(attribute.String("capbench.verdict", string(status))); status != records.Clean {
+		span.SetAttributes(attribute.String("capbench.verdict", string(status)))
+		if status != records.Clean {
 			span.SetStatus(codes.Error, "the campaign is "+string(status))
 		}
 		span.End()
@@ -65,7 +66,8 @@ func (r *run) traceLeg(ctx context.Context, job legJob, leg *records.Leg) (conte
 	if leg.Triple == 0 || leg.Triple != t.number {
 		t.endTriple()
 		t.Idle() // never inside a triple, whose legs should follow each other closely
-		if t.number = leg.Triple; leg.Triple > 0 {
+		t.number = leg.Triple
+		if leg.Triple > 0 {
 			_, t.triple = t.Tracer.Start(ctx, "triple", trace.WithTimestamp(wallClock()), trace.WithAttributes(attribute.Int("capbench.triple", leg.Triple)))
 		}
 	}

@@ -70,7 +70,8 @@ func TestGPUSeedsTheSameModelAsTheCPU(t *testing.T) {
 		for i := range logits[0] {
 			worst = max(worst, math.Abs(float64(logits[0][i]-logits[1][i])))
 		}
-		if t.Logf("%s: largest logit difference %.1e", preset, worst); !(worst <= tolerance) {
+		t.Logf("%s: largest logit difference %.1e", preset, worst)
+		if !(worst <= tolerance) {
 			t.Errorf("%s: want at most %g", preset, tolerance)
 		}
 	}

@@ -39,7 +39,8 @@ func wantSameDecisions(t *testing.T, name string, reference devices.Device, requ
 		d.Add(want.Probabilities, got[i].Probabilities)
 	}
 	t.Logf("%s: mean KL %.1e, %+v", name, d.Mean(), d)
-	if d.OtherTops = 0; !d.MeetsRule() {
+	d.OtherTops = 0
+	if !d.MeetsRule() {
 		t.Error("the KL rule is broken")
 	}
 }

@@ -51,7 +51,8 @@ func TestTheRealRuntimeWithNoCardIsRefused(t *testing.T) {
 	}
 	t.Setenv("HIP_VISIBLE_DEVICES", "-1")
 	output, err := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$").CombinedOutput()
-	if testkit.WantText(t, string(output), "--- PASS: "+t.Name()); err != nil {
+	testkit.WantText(t, string(output), "--- PASS: "+t.Name())
+	if err != nil {
 		t.Error(err)
 	}
 }

@@ -23,7 +23,8 @@ func emulated(t *testing.T) devices.Device {
 		t.Skip("needs AMD's emulator: see docs/hip.md")
 	}
 	device, err := Open(0)
-	if testkit.Must(t, err); !device.Info().Simulated {
+	testkit.Must(t, err)
+	if !device.Info().Simulated {
 		t.Fatalf("%+v is not marked as simulated", device.Info())
 	}
 	return device
@@ -48,7 +49,8 @@ func TestSimulatorKeepsTheContractAtSmallSizes(t *testing.T) {
 
 func TestSimulatorFitsEveryKernel(t *testing.T) {
 	fits, err := contract.Fits(emulated(t))
-	if testkit.Must(t, err); len(fits) != len(gpu.Kernels(gpu.Portable)) {
+	testkit.Must(t, err)
+	if len(fits) != len(gpu.Kernels(gpu.Portable)) {
 		t.Errorf("%d kernels were described, want %d", len(fits), len(gpu.Kernels(gpu.Portable)))
 	}
 	for _, fit := range fits {

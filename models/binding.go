@@ -58,7 +58,8 @@ func (b *binding) take(name string, parts ...*Tensor) { b.takeStacked(name, 1, p
 
 // takeStacked is like take, for a tensor with a further dimension for the experts.
 func (b *binding) takeStacked(name string, experts int, parts []*Tensor) {
-	if parts = present(parts...); len(parts) == 0 || b.err != nil {
+	parts = present(parts...)
+	if len(parts) == 0 || b.err != nil {
 		return
 	}
 	found, exists := b.unused[name]

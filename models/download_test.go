@@ -38,7 +38,8 @@ type fakeHub struct {
 func newHub(t *testing.T, dir string) *fakeHub {
 	hub := &fakeHub{home: t.TempDir()}
 	serve := func(w http.ResponseWriter, r *http.Request, data []byte) {
-		if w.Header().Set("Content-Length", strconv.Itoa(len(data))); r.Method == http.MethodGet {
+		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+		if r.Method == http.MethodGet {
 			hub.downloaded = append(hub.downloaded, path.Base(r.URL.Path))
 			_, _ = w.Write(data)
 		}

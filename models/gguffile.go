@@ -61,7 +61,8 @@ func (m *Model) loadGGUF() (err error) {
 		b.skip(fmt.Sprintf("blk.%d.", m.Config.Layers+i))
 	}
 	divisors := &Tensor{Shape: []int{m.Config.RotarySize() / 2}, Type: quant.F32}
-	if b.take(ggufDivisors, divisors); divisors.Data != nil {
+	b.take(ggufDivisors, divisors)
+	if divisors.Data != nil {
 		m.Config.ropeDivisors = new(divisors.floats())
 	}
 	if err := b.finish(m.Weights); err != nil {

@@ -15,7 +15,8 @@ import (
 func TestFormat1KeepsEveryKey(t *testing.T) {
 	now := testkit.JSONKeys("", reflect.TypeFor[records.Line]())
 	for key := range strings.Lines(string(testkit.Read(t, testkit.Data(t, "format1", "keys.txt")))) {
-		if key = strings.TrimSpace(key); !slices.Contains(now, key) {
+		key = strings.TrimSpace(key)
+		if !slices.Contains(now, key) {
 			t.Errorf("%s is gone, and with it what old records hold there", key)
 		}
 	}
@@ -48,7 +49,8 @@ func TestFormat1ReadsWithoutLoss(t *testing.T) {
 		var got, want any
 		testkit.Must(t, json.Unmarshal([]byte(encoded(line)[0]), &got))
 		testkit.Must(t, json.Unmarshal([]byte(written[read]), &want))
-		if read++; !holds(got, want) {
+		read++
+		if !holds(got, want) {
 			t.Errorf("line %d reads as:\n%s", read, encoded(line)[0])
 		}
 		return nil

@@ -45,7 +45,8 @@ func killWriter(t *testing.T, dir, id string, after time.Duration) (finished int
 		return 0
 	}
 	for reported := bufio.NewScanner(out); reported.Scan(); {
-		if finished++; finished == 1 {
+		finished++
+		if finished == 1 {
 			time.AfterFunc(after, func() { _ = writer.Process.Kill() })
 		}
 	}
@@ -72,7 +73,8 @@ func TestEightWritersKilledAtRandomLoseNoFinishedLeg(t *testing.T) {
 
 	found, total := map[string]int{}, 0
 	damage, err := records.Scan(dir, nil, func(line records.Line) error {
-		if found[line.ID]++; line.Leg.Number != found[line.ID] || len(line.Leg.Error) != line.Leg.Number%4*50_000 {
+		found[line.ID]++
+		if line.Leg.Number != found[line.ID] || len(line.Leg.Error) != line.Leg.Number%4*50_000 {
 			return fmt.Errorf("leg %d of %s is not what was written", found[line.ID], line.ID)
 		}
 		return nil
@@ -80,12 +82,14 @@ func TestEightWritersKilledAtRandomLoseNoFinishedLeg(t *testing.T) {
 	testkit.Must(t, err)
 	for writer := range writers {
 		for life, want := range finished[writer] {
-			if total += want; want == 0 || found[id(writer, life)] < want {
+			total += want
+			if want == 0 || found[id(writer, life)] < want {
 				t.Errorf("%s finished %d legs, and the record has %d", id(writer, life), want, found[id(writer, life)])
 			}
 		}
 	}
-	if t.Logf("%d kills, %d finished legs, %d torn lines", writers*lives, total, len(damage)); len(damage) > writers*lives {
+	t.Logf("%d kills, %d finished legs, %d torn lines", writers*lives, total, len(damage))
+	if len(damage) > writers*lives {
 		t.Errorf("more lines are damaged than writers were killed: %v", damage)
 	}
 }

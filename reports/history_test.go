@@ -133,7 +133,8 @@ func TestNoiseAloneSeldomShowsAStepInASeries(t *testing.T) {
 			alarms++
 		}
 	}
-	if t.Logf("%d alarms in %d series", alarms, trials); alarms > trials/100 {
+	t.Logf("%d alarms in %d series", alarms, trials)
+	if alarms > trials/100 {
 		t.Error("that is over the 1% that is promised")
 	}
 }

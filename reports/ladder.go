@@ -159,7 +159,8 @@ func ladderLegend(l *records.Ladder) string {
 			seeded = append(seeded, cell.Model)
 		}
 	}
-	if slices.Sort(pairs); len(pairs) > 0 {
+	slices.Sort(pairs)
+	if len(pairs) > 0 {
 		sentences = append(sentences, "Ratios are of "+unitColumnOf(ladderEntries(l)).heading+": "+strings.Join(slices.Compact(pairs), ", or ")+".")
 	}
 	if len(seeded) > 0 {

@@ -26,7 +26,8 @@ func wantItToFit(t *testing.T, text string) {
 
 func TestMarkdownOpensWithTheAnswersAndFoldsTheRest(t *testing.T) {
 	open, _, _ := strings.Cut(export(t, "md", clean()), "<details>")
-	if testkit.WantText(t, open, "**Speed:** faster", "**Replay:** proven", "**Tokens:** proven"); strings.Count(open, "\n") > 6 {
+	testkit.WantText(t, open, "**Speed:** faster", "**Replay:** proven", "**Tokens:** proven")
+	if strings.Count(open, "\n") > 6 {
 		t.Errorf("more is unfolded:\n%s", open)
 	}
 	open, _, _ = strings.Cut(export(t, "md", failed()), "<details>")

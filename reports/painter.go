@@ -107,7 +107,8 @@ func (p painter) drift() *chart {
 			order = append(order, leg.Leg)
 		}
 	}
-	if slices.Sort(order); len(order) < 2 {
+	slices.Sort(order)
+	if len(order) < 2 {
 		return nil
 	}
 	c.plot = newPlot(opts.XAxis{Type: "category", Data: order}, opts.YAxis{Type: "value", AxisLabel: &opts.AxisLabel{Formatter: "{value}%"}})

@@ -67,7 +67,8 @@ func TestNoFormatControlsTheTerminal(t *testing.T) {
 		text := shown(t, format, awkwardCampaign(), awkwardCampaign())
 		if format == "json" { // it is data, and must give the text back exactly
 			var all []struct{ Name string }
-			if testkit.Must(t, json.Unmarshal([]byte(text), &all)); all[0].Name != awkward {
+			testkit.Must(t, json.Unmarshal([]byte(text), &all))
+			if all[0].Name != awkward {
 				t.Errorf("JSON gives the name as %q", all[0].Name)
 			}
 			text = strings.ReplaceAll(text, "\u202e", "")

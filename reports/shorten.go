@@ -22,7 +22,8 @@ func shortened(names []string, most int) map[string]string {
 			from := min(shared-start, len(letters)-(most-start))
 			label = string(letters[:start]) + "…" + clip(string(letters[from:]), most-start)
 		}
-		if uses[label]++; uses[label] > 1 {
+		uses[label]++
+		if uses[label] > 1 {
 			label = fmt.Sprintf("%s (%d)", label, uses[label])
 		}
 		labels[name] = label

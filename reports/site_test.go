@@ -26,7 +26,8 @@ func recordOf(t *testing.T, entries ...*records.Entry) (dir string) {
 	for _, e := range entries {
 		lines := []records.Line{{Kind: records.KindCampaign, Campaign: &e.Campaign}}
 		for i, leg := range e.Legs {
-			if lines = append(lines, records.Line{Kind: records.KindLeg, Leg: &e.Legs[i]}); strings.HasPrefix(leg.Log, "logs/2") {
+			lines = append(lines, records.Line{Kind: records.KindLeg, Leg: &e.Legs[i]})
+			if strings.HasPrefix(leg.Log, "logs/2") {
 				testkit.Write(t, filepath.Join(dir, leg.Log), leg.Log)
 			}
 		}

@@ -53,7 +53,8 @@ func TestSimulatorHoldsOneLayerAtFullWidthToFloat64(t *testing.T) {
 			used, err := strconv.ParseInt(session.(devices.Annotator).Annotations()["trace_bytes"], 10, 64)
 			testkit.Must(t, err)
 			const layers = 40
-			if t.Logf("one layer and the head take %d bytes of trace", used); layers*used > traceRegion(models.Config{Layers: layers}) {
+			t.Logf("one layer and the head take %d bytes of trace", used)
+			if layers*used > traceRegion(models.Config{Layers: layers}) {
 				t.Errorf("%d layers might not fit in their trace region", layers)
 			}
 		})

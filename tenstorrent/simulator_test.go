@@ -48,7 +48,8 @@ func host(t *testing.T) devices.Device {
 func observe(t *testing.T, decoder *capture.Decoder, prompt []int32, count int, forced []int32) (g capture.Generation, rows [][]float32) {
 	t.Helper()
 	g, err := decoder.Generate(prompt, count, func(step int, logits []float32, picked int32) (int32, error) {
-		if rows = append(rows, slices.Clone(logits)); forced != nil {
+		rows = append(rows, slices.Clone(logits))
+		if forced != nil {
 			return forced[step], nil
 		}
 		return picked, nil
@@ -123,7 +124,8 @@ func TestSimulatorLoopsAgreeAcrossATileEdge(t *testing.T) {
 		before := memoryInUse(t, session)
 		generate(t, decoder, short, wantShort, count-1)
 		notes := session.(devices.Annotator).Annotations()
-		if t.Log(notes); notes["trace_recordings"] != "1" || notes["pipe_waits"] != "1" || memoryInUse(t, session) != before {
+		t.Log(notes)
+		if notes["trace_recordings"] != "1" || notes["pipe_waits"] != "1" || memoryInUse(t, session) != before {
 			t.Errorf("want one recording, one wait, and %d bytes still in use", before)
 		}
 	})
@@ -144,7 +146,8 @@ func TestSimulatorAgreesWithTheCPUFarIntoTheCache(t *testing.T) {
 		}
 	}
 	worst := largestDifference(logits[0], logits[1])
-	if t.Logf("largest logit difference %.3f", worst); !(worst <= tolerance) {
+	t.Logf("largest logit difference %.3f", worst)
+	if !(worst <= tolerance) {
 		t.Errorf("logits are off by %g, want at most %g", worst, tolerance)
 	}
 }
@@ -221,7 +224,8 @@ func TestSimulatorShowsPlantedFaults(t *testing.T) {
 	}
 
 	before := memoryInUse(t, session)
-	if run(session, faults.Leak, capture.Default, 1); memoryInUse(t, session) < before+512<<10 {
+	run(session, faults.Leak, capture.Default, 1)
+	if memoryInUse(t, session) < before+512<<10 {
 		t.Errorf("after a leak %d bytes are in use, and %d were before", memoryInUse(t, session), before)
 	}
 	for _, loop := range []capture.Loop{capture.Captured, capture.OptOut} {

@@ -99,13 +99,15 @@ func TestAKilledLegLeavesNothingBehind(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Must(t, another.Remove())
 	}
-	if startAnother(); !exists(folder) {
+	startAnother()
+	if !exists(folder) {
 		t.Fatal("the folder of a living worker was removed")
 	}
 	testkit.Must(t, leg.Process.Kill())
 	r.wantEnded(t)
 	_ = leg.Wait() // it was killed
-	if startAnother(); exists(folder) {
+	startAnother()
+	if exists(folder) {
 		t.Errorf("the next worker left %s", folder)
 	}
 }

@@ -44,7 +44,8 @@ func TestThresholdsGoByTheInterval(t *testing.T) {
 		{gate.Gate{MinSpeedup: new(1.0), MaxRegression: new(0.02)}, 0.99, 1.1, records.Fail, "0.990, is under 1"},
 	} {
 		r := c.gate.Rule(campaign("a", c.low, c.high))
-		if testkit.WantText(t, r.Checks[0].Detail, c.says); r.Outcome != c.want || !r.Paired {
+		testkit.WantText(t, r.Checks[0].Detail, c.says)
+		if r.Outcome != c.want || !r.Paired {
 			t.Errorf("from %v to %v: %+v, want %s", c.low, c.high, r, c.want)
 		}
 	}
@@ -82,7 +83,8 @@ func TestAHopelessCampaignIsNotAdmitted(t *testing.T) {
 		"one arm":   func(c *records.Campaign) { c.Arms = c.Arms[:1] },
 	} {
 		c := &campaign("a", 1, 1).Campaign
-		if spoil(c); g.Admits(c) == nil {
+		spoil(c)
+		if g.Admits(c) == nil {
 			t.Fatalf("%s is admitted", says)
 		}
 		testkit.WantText(t, g.Admits(c).Error(), says)
@@ -130,7 +132,8 @@ func TestWhatIsComparable(t *testing.T) {
 		"superseded by z": func(e *records.Entry) { e.Superseded = &records.Supersession{By: "z"} },
 	} {
 		e := campaign(says, 1, 1)
-		if change(e); gate.Comparable(now, e) == nil {
+		change(e)
+		if gate.Comparable(now, e) == nil {
 			t.Fatalf("%s: it is taken for comparable", says)
 		}
 		testkit.WantText(t, gate.Comparable(now, e).Error(), says)

@@ -84,7 +84,8 @@ func sameTokens(e, earlier *records.Entry, arm records.Arm) records.Check {
 		if slices.ContainsFunc(now[prompt], func(o output) bool { return slices.ContainsFunc(then[prompt], o.equals) }) {
 			continue
 		}
-		if changed++; first == "" {
+		changed++
+		if first == "" {
 			first = fmt.Sprintf("prompt %d differs %s", prompt, now[prompt][0].parting(then[prompt][0]))
 		}
 	}

@@ -105,7 +105,8 @@ func (a *agent) claim(ctx context.Context, stamp string) (_ io.Closer, err error
 			taken, err = lock.TryLock()
 		}
 		if taken {
-			if err = cmp.Or(os.WriteFile(a.campaignFile(), []byte(a.Campaign), 0o600), a.Origin.Write(a.originFile())); err == nil {
+			err = cmp.Or(os.WriteFile(a.campaignFile(), []byte(a.Campaign), 0o600), a.Origin.Write(a.originFile()))
+			if err == nil {
 				return lock, nil
 			}
 		}

@@ -132,7 +132,8 @@ func (c *conversation) run(ctx context.Context, way route) error {
 		}
 	default:
 		_ = agent.stdout.Close()
-		if err = cmp.Or(err, agent.wait(), errors.New("capbench on the host ended without a result")); c.began {
+		err = cmp.Or(err, agent.wait(), errors.New("capbench on the host ended without a result"))
+		if c.began {
 			c.keep(inbox.Path, &attempt{Message: err.Error()}, true)
 		}
 		return err

@@ -175,7 +175,8 @@ func (b *Battery) addEdges(builtInOnly bool) {
 	add("a 5-token prompt after a longer one", shortPrompt, true)
 	add("one prompt twice", shortPrompt, true)
 	add("the cold first request again, warm", 30, false)
-	if w.Purpose = strings.Join(purposes, "; "); len(w.Prompts) > 0 {
+	w.Purpose = strings.Join(purposes, "; ")
+	if len(w.Prompts) > 0 {
 		b.workloads = append(b.workloads, w)
 	}
 }

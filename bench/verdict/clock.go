@@ -174,7 +174,8 @@ func (j *judge) checkServerClock(arm records.Arm) {
 				class.compared++
 				// A pause of capbench's own lengthens the whole, but not the usual wait for a token.
 				if grosslyOver(s.DecodeSeconds, ours) || grosslyOver(min(ours, usualSeconds(s.Stream)), s.DecodeSeconds) {
-					if class.off++; class.first == "" {
+					class.off++
+					if class.first == "" {
 						class.first = fmt.Sprintf("in %s it reports %.1f ms for tokens that arrived in %.1f ms", s.place(), 1e3*s.DecodeSeconds, 1e3*ours)
 					}
 				}

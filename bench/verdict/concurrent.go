@@ -103,13 +103,15 @@ func (j *judge) audited(a, b sample) finding {
 				first.Verdict = records.Unexplained
 				return finding{verdict: first.Verdict, first: first}
 			}
-			if found = worse(found, j.strayings(answer, audit)); arm == answer.leg.Arm {
+			found = worse(found, j.strayings(answer, audit))
+			if arm == answer.leg.Arm {
 				fed[i] = audit
 			}
 		}
 	}
 	j.weigh(first, fed)
-	if found.first = first; !isWorse(found.verdict, first.Verdict) {
+	found.first = first
+	if !isWorse(found.verdict, first.Verdict) {
 		found.verdict, found.fault = first.Verdict, nil
 	}
 	if !isTie(first.Verdict) || isTie(found.verdict) {

@@ -23,7 +23,8 @@ func (j *judge) covered() string {
 		for _, wave := range workload.Waves() {
 			for at := wave.From; at < min(wave.To, answered); at++ {
 				prompt := workload.Prompts[at]
-				if requests++; requests == 1 {
+				requests++
+				if requests == 1 {
 					shortest = prompt.Size()
 				}
 				shortest, longest, lengths[prompt.Size()] = min(shortest, prompt.Size()), max(longest, prompt.Size()), true

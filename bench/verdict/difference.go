@@ -53,7 +53,8 @@ func (j *judge) difference(a, b sample, step int) *records.Difference {
 		}
 		d.Sides[i] = side
 	}
-	if d.Before = j.spell(window(a.Tokens, step-quotedTokens, step)); d.InText {
+	d.Before = j.spell(window(a.Tokens, step-quotedTokens, step))
+	if d.InText {
 		d.Before = string(window(a.characters(), step-quotedCharacters, step))
 	}
 	return d

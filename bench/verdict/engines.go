@@ -32,7 +32,8 @@ func (j *judge) describeEngine(arm records.Arm, result *records.ArmResult) {
 	if j.campaign.Task != records.Generate {
 		return
 	}
-	if result.Serving = serving(warm, workload); result.Serving != nil {
+	result.Serving = serving(warm, workload)
+	if result.Serving != nil {
 		j.measureLoad(arm, workload, result.Serving)
 		result.Details = append(result.Details, servingDetails(result.Serving)...)
 	}

@@ -30,7 +30,8 @@ func TestReplayRules(t *testing.T) {
 			f := newFixture(2, "a")
 			f.campaign.Arms[0].Replays = c.rule
 			f.each("a", func(_ *records.Leg, g *records.Generation) {
-				if g.Replays = c.warm; g.Repeat == 0 {
+				g.Replays = c.warm
+				if g.Repeat == 0 {
 					g.Replays = c.cold
 				}
 			})
@@ -51,7 +52,8 @@ func TestAWaiverCoversOneArmAndOneGate(t *testing.T) {
 	} {
 		f := newFixture(1, "a", "b")
 		f.campaign.Arms[1].Replays, f.campaign.Waivers = records.ReplaysRequired, []records.Waiver{waiver}
-		if wantStatus(t, f.judge(), want); want == records.Clean {
+		wantStatus(t, f.judge(), want)
+		if want == records.Clean {
 			wantCheck(t, f.judge(), records.GateReplays, records.Waived)
 		}
 	}

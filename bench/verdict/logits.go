@@ -107,7 +107,8 @@ func (j *judge) tally(t *bucketTally, baseline, arm sample, match records.Match)
 		}
 		d := j.difference(fed[0], fed[1], step)
 		j.weigh(d, fed)
-		if t.disagreed++; match == records.MatchIdentical || !isTie(d.Verdict) {
+		t.disagreed++
+		if match == records.MatchIdentical || !isTie(d.Verdict) {
 			t.unexcused++
 		}
 	}

@@ -189,7 +189,8 @@ func describeSensors(legs []watchedLeg) string {
 	}
 	known, slowed := false, 0
 	for _, leg := range legs {
-		if known = known || leg.After.Throttles != nil || len(leg.ThrottledSeconds) > 0; slices.ContainsFunc(causes, leg.throttled) {
+		known = known || leg.After.Throttles != nil || len(leg.ThrottledSeconds) > 0
+		if slices.ContainsFunc(causes, leg.throttled) {
 			slowed++
 		}
 	}

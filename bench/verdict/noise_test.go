@@ -79,7 +79,8 @@ func TestLooksGoOnWhileAnyPairIsInconclusive(t *testing.T) {
 		f.setSpeeds("c", speeds...)
 		stopped := f.stopByLooks()
 		v := stopped.judge()
-		if wantStatus(t, v, records.Clean); v.StoppedAt != want || len(stopped.legs) != 3*want {
+		wantStatus(t, v, records.Clean)
+		if v.StoppedAt != want || len(stopped.legs) != 3*want {
 			t.Errorf("%v stopped at %d with %d legs, want %d", speeds[:2], v.StoppedAt, len(stopped.legs), want)
 		}
 		// One that is cut off between looks, or at a look that asked for more, has not stopped.
@@ -123,7 +124,8 @@ func TestAutomaticTriplesRarelyCallIdenticalArmsDifferent(t *testing.T) {
 			}
 		}
 		share := float64(slices.Max(wrong)) / float64(scenario.campaigns)
-		if t.Logf("%s: the worst pair is wrong in %.1f%% of %d campaigns", scenario.name, 100*share, scenario.campaigns); share > 0.05 || share < scenario.least {
+		t.Logf("%s: the worst pair is wrong in %.1f%% of %d campaigns", scenario.name, 100*share, scenario.campaigns)
+		if share > 0.05 || share < scenario.least {
 			t.Fail()
 		}
 	}
@@ -134,7 +136,8 @@ func shareOf(triples int, deviation, ratio float64, counts ...records.Speed) flo
 	const campaigns = 600
 	random, f, count := rand.New(rand.NewPCG(3, 4)), newFixture(triples, "a", "b").lighten(), 0
 	for range campaigns {
-		if f.draw(random, deviation, effectOn("b", ratio)); slices.Contains(counts, f.judge().Comparisons[0].Speed) {
+		f.draw(random, deviation, effectOn("b", ratio))
+		if slices.Contains(counts, f.judge().Comparisons[0].Speed) {
 			count++
 		}
 	}
@@ -161,7 +164,8 @@ func TestASelfChecksSmallestEffectIsFoundFourTimesInFive(t *testing.T) {
 	}
 	for _, r := range v.Noise.Resolves {
 		share := shareOf(r.Triples, deviation, 1+r.Effect, records.Faster)
-		if t.Logf("%.1f%% is found by %.0f%% of campaigns of %d triples", 100*r.Effect, 100*share, r.Triples); share < 0.74 || share > 0.86 {
+		t.Logf("%.1f%% is found by %.0f%% of campaigns of %d triples", 100*r.Effect, 100*share, r.Triples)
+		if share < 0.74 || share > 0.86 {
 			t.Fail()
 		}
 	}

@@ -82,7 +82,8 @@ func (h *holding) hold(saying records.Saying, s sample) (agreed int, parted bool
 		return 0, false // the arm's own check has failed
 	case len(saying.Tokens) > 0 && len(s.Tokens) > 0:
 		agreed = commonPrefix(saying.Tokens, s.Tokens)
-		if parted = agreed < min(len(saying.Tokens), len(s.Tokens)); parted {
+		parted = agreed < min(len(saying.Tokens), len(s.Tokens))
+		if parted {
 			found = h.weighStep(saying, s, agreed)
 		}
 	case saying.Text != "" && s.Text != nil:

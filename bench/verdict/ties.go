@@ -48,8 +48,10 @@ func (j *judge) explain(baseline, arm sample, covered *coverage) finding {
 			continue
 		}
 		later := j.difference(fed[0], fed[1], step)
-		if j.weigh(later, fed); isWorse(later.Verdict, found.verdict) {
-			if found.verdict = later.Verdict; !isTie(later.Verdict) {
+		j.weigh(later, fed)
+		if isWorse(later.Verdict, found.verdict) {
+			found.verdict = later.Verdict
+			if !isTie(later.Verdict) {
 				found.fault = later
 			}
 		}
@@ -93,7 +95,8 @@ func (j *judge) weigh(d *records.Difference, fed [2]sample) {
 		}
 		verdicts = append(verdicts, closeness(top, picks, j.campaign.Limits.NearTie))
 	}
-	if d.Verdict = verdicts[0]; isWorse(verdicts[1], d.Verdict) {
+	d.Verdict = verdicts[0]
+	if isWorse(verdicts[1], d.Verdict) {
 		d.Verdict = verdicts[1]
 	}
 	// Rounding ties the logits in only one of the arms.

@@ -115,7 +115,8 @@ func (j *judge) checkOmitted(arm records.Arm) finding {
 	for i := range j.campaign.Workloads {
 		for _, samples := range j.allSamples(arm.Name, &j.campaign.Workloads[i]) {
 			for _, s := range samples {
-				if all++; !s.OutputOmitted {
+				all++
+				if !s.OutputOmitted {
 					continue
 				}
 				omitted++

@@ -104,7 +104,8 @@ func (j *judge) add(check records.Check, outcome records.Outcome, format string,
 	check.Outcome, check.Detail = outcome, fmt.Sprintf(format, args...)
 	for _, waiver := range j.campaign.Waivers {
 		if check.Outcome == records.Fail && waiver.Gate == check.Gate && (waiver.Arm == check.Arm || waiver.Arm == check.Baseline) {
-			if check.Outcome = records.Waived; waiver.Why != "" {
+			check.Outcome = records.Waived
+			if waiver.Why != "" {
 				check.Detail += " (waiver: " + waiver.Why + ")"
 			}
 		}

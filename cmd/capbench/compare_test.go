@@ -32,7 +32,8 @@ func TestASoundComparisonChecksEverythingAndLeavesOnlyItsDump(t *testing.T) {
 	ran := decode[ranCampaign](t, capbench(t, "compare", "--device", "cpu", "--model", "seeded:tiny-moe", "--processes", "1", "--longest-prompt", "256", "--dump", "dump", "--json").exits(t, 0))
 	gates := map[records.Gate]int{}
 	for _, check := range ran.Checks {
-		if gates[check.Gate]++; check.Outcome != records.Pass {
+		gates[check.Gate]++
+		if check.Outcome != records.Pass {
 			t.Errorf("got %+v", check)
 		}
 	}

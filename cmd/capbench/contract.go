@@ -97,7 +97,8 @@ type targetContract struct {
 // checkTargets rewrites the whole record whatever the target, so that one compiler makes all of it.
 func (a *app) checkTargets(ctx context.Context, target string, update, asJSON bool) (err error) {
 	var c targetContract
-	switch target = strings.ToLower(strings.TrimSpace(target)); {
+	target = strings.ToLower(strings.TrimSpace(target))
+	switch {
 	case update:
 		c.Targets, err = rocm.UpdateRecord(ctx, rocm.RecordPath)
 	case target == "all":
@@ -110,7 +111,8 @@ func (a *app) checkTargets(ctx context.Context, target string, update, asJSON bo
 	if err != nil {
 		return err
 	}
-	if c.OK = rocm.AllOK(c.Targets); update && c.OK {
+	c.OK = rocm.AllOK(c.Targets)
+	if update && c.OK {
 		a.note("rewrote " + rocm.RecordPath + ": commit it, and build again to embed it")
 	} else if update {
 		a.note("left " + rocm.RecordPath + " as it was, because a check failed")

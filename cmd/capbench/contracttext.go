@@ -15,7 +15,8 @@ func (c deviceContract) String() string {
 	table, counts := reports.Table{Header: []string{"kernel", "case", "error", "result"}, Right: []int{2}}, map[string]int{}
 	for _, r := range c.Cases {
 		size, outcome := fmt.Sprintf("%.1e", r.Error), caseOutcome(r)
-		if counts[outcome]++; r.Skipped || r.Error == 0 && r.Failure != "" { // it failed before any error was measured
+		counts[outcome]++
+		if r.Skipped || r.Error == 0 && r.Failure != "" { // it failed before any error was measured
 			size = ""
 		}
 		if r.Planted {

@@ -94,7 +94,8 @@ func (a *app) rig(base campaign.Campaign) proof.Rig {
 			return nil, err
 		}
 		defer plan.Close()
-		if plan.FailFast = true; trial.Prompts != nil {
+		plan.FailFast = true
+		if trial.Prompts != nil {
 			plan.Campaign.Workloads = plan.Campaign.Workloads[:1]
 		}
 		a.note(fmt.Sprintf("Comparing on %s with %s planted", plan.Campaign.Device.Name, cmp.Or(trial.Fault, "nothing")))

@@ -31,7 +31,8 @@ func (a *app) decideCommand() *cobra.Command {
 			return err
 		}
 		request, err := readRequest(*path)
-		if err = cmp.Or(err, decide.CheckDeviceName(campaigns[0].Device)); err != nil {
+		err = cmp.Or(err, decide.CheckDeviceName(campaigns[0].Device))
+		if err != nil {
 			return err
 		}
 		name, progress := cmp.Or(campaigns[0].Model, decide.DefaultModel), newProgress(a)

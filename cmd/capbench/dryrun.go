@@ -40,7 +40,8 @@ func (a *app) printDryRun(cases []readyCase, asJSON, asList bool) error {
 		number := 0
 		for leg := range c.Legs() {
 			number++
-			if comment("Leg %d, %s", number, leg.Title); leg.URL != "" {
+			comment("Leg %d, %s", number, leg.Title)
+			if leg.URL != "" {
 				comment("Requests go to %s", leg.URL)
 			}
 			for _, process := range leg.Processes {

@@ -77,7 +77,8 @@ func openEngine(ctx context.Context, modelName, deviceName, loopName, head strin
 	if e.Loop, err = capture.ParseLoop(loopName); err != nil {
 		return e, err
 	}
-	if e.RoundHead = strings.EqualFold(head, "bf16"); !e.RoundHead && !strings.EqualFold(head, "f32") {
+	e.RoundHead = strings.EqualFold(head, "bf16")
+	if !e.RoundHead && !strings.EqualFold(head, "f32") {
 		return e, problem.BadInput("--head is %q: use f32 or bf16", head)
 	}
 	if e.Model, err = models.Open(ctx, cmp.Or(modelName, models.DefaultPreset), models.Options{Progress: download}); err != nil {

@@ -67,7 +67,8 @@ func runForwardEngine() int {
 		}
 	}
 	text, err := os.ReadFile(os.Getenv("CAPBENCH_REQUEST"))
-	if err = cmp.Or(err, json.Unmarshal(text, &request)); err != nil {
+	err = cmp.Or(err, json.Unmarshal(text, &request))
+	if err != nil {
 		fmt.Println(err)
 		return 1
 	}

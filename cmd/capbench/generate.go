@@ -43,7 +43,8 @@ func (a *app) generateCommand() *cobra.Command {
 	head := command.Flags().String("head", "f32", "the `PRECISION` of the logits: f32 or bf16")
 	command.RunE = func(*cobra.Command, []string) error {
 		campaigns, err := s.campaigns(nil)
-		if err = cmp.Or(err, s.exportPython()); err != nil {
+		err = cmp.Or(err, s.exportPython())
+		if err != nil {
 			return err
 		}
 		c := campaigns[0]
@@ -56,7 +57,8 @@ func (a *app) generateCommand() *cobra.Command {
 		}
 		progress := newProgress(a)
 		engine, err := openEngine(command.Context(), c.Model, c.Device, *loop, *head, progress.Download)
-		if progress.clear(); err != nil {
+		progress.clear()
+		if err != nil {
 			return err
 		}
 		defer engine.Model.Close()

@@ -43,7 +43,8 @@ func TestAnExportedPresetSaysTheSame(t *testing.T) {
 func TestDevicesListsEveryKindAndWhyOneIsMissing(t *testing.T) {
 	kinds, defaults := map[string]bool{}, 0
 	for _, d := range decode[[]deviceStatus](t, capbench(t, "devices", "--json").exits(t, 0)) {
-		if kinds[d.Kind] = d.Available; d.Available == (d.Why != "") {
+		kinds[d.Kind] = d.Available
+		if d.Available == (d.Why != "") {
 			t.Errorf("got %+v", d)
 		}
 		if d.Default {

@@ -41,12 +41,14 @@ func wantTheCPUsTokens(t *testing.T, entry *records.Entry) {
 		for _, g := range leg.Generations {
 			want := decode[generation](t, capbench(t, "generate", "--device", "cpu", "--model", "seeded:tiny", "--json",
 				"--prompt-ids", fmt.Sprint(w.Prompts[g.Prompt].IDs), "--max-tokens", strconv.Itoa(w.MaxTokens)).exits(t, 0))
-			if compared++; !slices.Equal(g.Tokens, want.Tokens) {
+			compared++
+			if !slices.Equal(g.Tokens, want.Tokens) {
 				t.Errorf("%s, %s, prompt %d: got %v, but the CPU has %v", leg.Arm, w.Name, g.Prompt, g.Tokens, want.Tokens)
 			}
 		}
 	}
-	if t.Logf("%s: compared %d generations with the CPU's", entry.Campaign.Device.Model, compared); compared == 0 {
+	t.Logf("%s: compared %d generations with the CPU's", entry.Campaign.Device.Model, compared)
+	if compared == 0 {
 		t.Error("the record holds no generation")
 	}
 }

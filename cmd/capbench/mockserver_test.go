@@ -85,7 +85,8 @@ func (m *mockServer) complete(w http.ResponseWriter, request mockRequest) {
 	}
 	prompt, number := slices.Clone(history), m.requests.Add(1)
 	for deadline := time.Now().Add(10 * time.Second); m.together > 0 && request.Logprobs == 0 && m.requests.Load() < (number+m.together-1)/m.together*m.together; {
-		if time.Sleep(time.Millisecond); time.Now().After(deadline) {
+		time.Sleep(time.Millisecond)
+		if time.Now().After(deadline) {
 			http.Error(w, "too few requests are in flight", http.StatusBadRequest)
 			return
 		}

@@ -85,7 +85,8 @@ func TestACampaignWaitsForTheUsersLockAndRecordsItsConditions(t *testing.T) {
 		}
 	}
 	testkit.Must(t, cmd.Wait())
-	if testkit.WantText(t, waited, "holds "+path); string(testkit.Read(t, path)) != "mine\n" {
+	testkit.WantText(t, waited, "holds "+path)
+	if string(testkit.Read(t, path)) != "mine\n" {
 		t.Error("the lock file was changed")
 	}
 	if runtime.GOOS != "linux" {

@@ -113,7 +113,8 @@ func (a *app) loadPicked(dir string, pick func(all []*records.Entry) ([]*records
 	picked, more, err := records.Load(dir, ids...)
 	damaged = append(damaged, more...)
 	slices.SortStableFunc(damaged, func(a, b records.Damage) int { return a.Line - b.Line })
-	if damaged = slices.Compact(damaged); err == nil && len(picked) == 0 {
+	damaged = slices.Compact(damaged)
+	if err == nil && len(picked) == 0 {
 		err = errors.New("it was rewritten while it was being read")
 	}
 	return picked, all, recorded.Explain(dir, err)

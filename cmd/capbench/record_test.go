@@ -221,7 +221,8 @@ func TestEightCampaignsKilledAtRandomLoseNoFinishedLeg(t *testing.T) {
 
 	campaigns := 0
 	_, err := records.Each(dir, func(e *records.Entry, flaws []string) error {
-		if campaigns++; flaws != nil || len(e.Legs) < max(3, started(e.Campaign.Name)-1) || e.Status() != records.Incomplete {
+		campaigns++
+		if flaws != nil || len(e.Legs) < max(3, started(e.Campaign.Name)-1) || e.Status() != records.Incomplete {
 			t.Errorf("%s started %d legs, and is %s with %d: %q", e.Campaign.Name, started(e.Campaign.Name), e.Status(), len(e.Legs), flaws)
 		}
 		return nil

@@ -60,7 +60,8 @@ func (a *app) merge(dir string, sources []string) (results []mergeResult, err er
 	}
 	for _, source := range sources {
 		merged, err := writer.Merge(source)
-		if recorded.Warn(a.note, merged.Damaged); err != nil {
+		recorded.Warn(a.note, merged.Damaged)
+		if err != nil {
 			return results, fmt.Errorf("merging %s: %w", source, err)
 		}
 		if missing := merged.MissingLogs; missing != nil {

@@ -53,7 +53,8 @@ func (a *app) supersede(dir string, names []string, why string) (*records.Entry,
 	if len(names) > 1 {
 		successor := entries[len(entries)-1]
 		// Since a successor must be current, no chain of them can lead back to its start.
-		if next.By = successor.ID; next.By == old.ID {
+		next.By = successor.ID
+		if next.By == old.ID {
 			return nil, problem.BadInput("%s cannot supersede itself: give --by another campaign, or leave it out to withdraw this one", old.ID)
 		} else if successor.Superseded != nil {
 			return nil, problem.BadInput("--by %s is itself superseded or withdrawn: name a current campaign", next.By)

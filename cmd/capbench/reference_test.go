@@ -39,7 +39,8 @@ func TestAReferenceCatchesAFaultThatAllArmsShare(t *testing.T) {
 	}
 
 	o := capbench(t, append(saving, plantedCampaign(t, "seeded:tiny", "stale-token"), "--record", t.TempDir())...).exits(t, problem.ExitFailed)
-	if testkit.WantText(t, o.stderr, "Nothing is saved"); saved != string(testkit.Read(t, "r.json")) {
+	testkit.WantText(t, o.stderr, "Nothing is saved")
+	if saved != string(testkit.Read(t, "r.json")) {
 		t.Error("a failed comparison changed the reference")
 	}
 	testkit.Must(t, os.Remove("r.json"))

@@ -28,7 +28,8 @@ func wantKept(t *testing.T, path string, now []string) {
 		testkit.Must(t, err)
 	}
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); !slices.Contains(now, line) {
+		line = strings.TrimSpace(line)
+		if !slices.Contains(now, line) {
 			t.Errorf("%s was released, and is gone or has changed", line)
 		}
 	}

@@ -50,14 +50,17 @@ type destination struct{ format, path string }
 // destinations pairs each --out with a format: its own --format if each has one, or else its ending, or else the one
 // --format that was given.
 func destinations(formats, paths []string) (all []destination, err error) {
-	if paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" }); len(paths) == 0 {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	if formats = slices.DeleteFunc(formats, func(name string) bool { return name == "" }); len(formats) > 1 && len(formats) != len(paths) {
+	formats = slices.DeleteFunc(formats, func(name string) bool { return name == "" })
+	if len(formats) > 1 && len(formats) != len(paths) {
 		return nil, problem.BadInput("--format is given %d times: give each its own --out", len(formats))
 	}
 	for i, name := range formats {
-		if formats[i] = formatNamed(name); formats[i] == "" {
+		formats[i] = formatNamed(name)
+		if formats[i] == "" {
 			nearest := problem.Nearest(strings.ToLower(name), append(slices.Sorted(maps.Keys(exporters)), siteFormat))
 			return nil, problem.BadInput("--format is %.60q: did you mean %s? Give %s", name, nearest, formatNames)
 		}

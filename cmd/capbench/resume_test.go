@@ -57,7 +57,8 @@ func TestResumeRunsAHalfDoneTripleAgainWhole(t *testing.T) {
 	capbench(t, "record", "verify").exits(t, 0)
 
 	before := string(testkit.Read(t, recorded.DefaultDir+"/record.jsonl"))
-	if capbench(t, "run", "c.yaml", "--resume", "last").exits(t, 0); before != string(testkit.Read(t, recorded.DefaultDir+"/record.jsonl")) {
+	capbench(t, "run", "c.yaml", "--resume", "last").exits(t, 0)
+	if before != string(testkit.Read(t, recorded.DefaultDir+"/record.jsonl")) {
 		t.Error("resuming a finished campaign added to it")
 	}
 }
@@ -85,7 +86,8 @@ func TestResumeRefusesAChangedRecipe(t *testing.T) {
 			capbench(t, "run", "c.yaml").exits(t, problem.ExitIncomplete)
 			testkit.Write(t, c.file, c.text)
 			o := capbench(t, append([]string{"run", "--resume", "last"}, c.flags...)...).exits(t, problem.ExitBadInput)
-			if testkit.WantText(t, o.stderr, want); calls(t) != "a b" {
+			testkit.WantText(t, o.stderr, want)
+			if calls(t) != "a b" {
 				t.Errorf("the legs were %s", calls(t))
 			}
 		})
@@ -144,7 +146,8 @@ after_leg: [sh, -c, 'echo "after-$CAPBENCH_LEG_ARM-$CAPBENCH_LEG_SPOILED" >> cal
 	} {
 		t.Run(file, func(t *testing.T) {
 			inFolder(t, map[string]string{"engine": fickleEngine, "c.yaml": fickleCampaign + hooks, file: "exit 1"})
-			if testkit.WantText(t, capbench(t, "run", "c.yaml").exits(t, c.code).stderr, c.said); calls(t) != c.calls {
+			testkit.WantText(t, capbench(t, "run", "c.yaml").exits(t, c.code).stderr, c.said)
+			if calls(t) != c.calls {
 				t.Errorf("got %s", calls(t))
 			}
 			log := onlyCampaign(t, recorded.DefaultDir).Legs[0].Log

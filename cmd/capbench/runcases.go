@@ -123,7 +123,8 @@ func (a *app) runCases(ctx context.Context, s *settings, cases []readyCase, hasC
 		c := cases[i]
 		progress.begin(&c.Campaign, c.resumed)
 		r, err := runInto(ctx, c.Plan, c.record, c.resumed)
-		if stopped = errors.Join(stopped, err); r.Entry != nil {
+		stopped = errors.Join(stopped, err)
+		if r.Entry != nil {
 			r.Ruling, results = c.Gate.Rule(r.Entry), append(results, r)
 		} else if c.resumed != "" {
 			break // whoever is still running it will go on to the later cases

@@ -29,7 +29,8 @@ func runScriptedEngine() int {
 		Prompts   []any  `json:"prompts"`
 	}
 	text, err := os.ReadFile(os.Getenv("CAPBENCH_REQUEST"))
-	if err = cmp.Or(err, json.Unmarshal(text, &request)); err != nil {
+	err = cmp.Or(err, json.Unmarshal(text, &request))
+	if err != nil {
 		fmt.Println(err)
 		return 1
 	}

@@ -35,7 +35,8 @@ func TestRunAndCompareCanPrintMarkdown(t *testing.T) {
 	file := writeCampaign(t, "c.yaml", "triples: 1\nbattery: false\narms: [{name: old, command: ENGINE}, {name: new, command: ENGINE}]")
 	for _, command := range []string{"run", "compare"} {
 		o := capbench(t, command, file, "--format", "md", "--record", t.TempDir()).exits(t, 0)
-		if testkit.WantText(t, o.stdout, "**Tokens:** "); !strings.HasPrefix(o.stdout, "### clean") || strings.Contains(o.stdout, "Recorded as") {
+		testkit.WantText(t, o.stdout, "**Tokens:** ")
+		if !strings.HasPrefix(o.stdout, "### clean") || strings.Contains(o.stdout, "Recorded as") {
 			t.Errorf("%s prints more than the entry:\n%s", command, o.stdout)
 		}
 		testkit.WantText(t, capbench(t, command, file, "--format", "pdf").exits(t, problem.ExitBadInput).stderr, "text, md or json")
@@ -88,7 +89,8 @@ func TestLadderPublishesItsWholeGridAndHowToRepeatACell(t *testing.T) {
 	testkit.WantText(t, string(testkit.Read(t, filepath.Join(out, "ladders", "release.html"))), "1 OK, 1 FAIL", "min-speedup", `href="../campaigns/`)
 	testkit.WantText(t, string(testkit.Read(t, filepath.Join(out, "index.html"))), "gate FAILED")
 	cell := string(testkit.Read(t, filepath.Join(out, "campaigns", was.ID+".html")))
-	if testkit.WantText(t, cell, "THREADS=3", "export HF_TOKEN="); strings.Contains(cell, "not-for-the") || strings.Contains(cell, "nor-this") {
+	testkit.WantText(t, cell, "THREADS=3", "export HF_TOKEN=")
+	if strings.Contains(cell, "not-for-the") || strings.Contains(cell, "nor-this") {
 		t.Error("a secret of the host's is published")
 	}
 }

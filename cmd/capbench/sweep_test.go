@@ -48,7 +48,8 @@ arms: [{name: default, server: {request: {ignore_eos: false, stop: [~, 0.5]}}}]
 	o := capbench(t, "run", "c.yaml").exits(t, 0)
 	sent, kept := string(testkit.Read(t, "requests")), o.stdout+string(testkit.Read(t, "benchmark-record/record.jsonl"))
 	testkit.WantText(t, sent, `"top_k":1`, `"tag":"1"`, `"ignore_eos":false`, `"stop":[null,0.5]`, "in-the-body")
-	if testkit.WantText(t, kept, `"X-Tenant":"$TENANT"`, `"top_k":1`); strings.Contains(sent, "cache_salt") {
+	testkit.WantText(t, kept, `"X-Tenant":"$TENANT"`, `"top_k":1`)
+	if strings.Contains(sent, "cache_salt") {
 		t.Errorf("the server got %s", sent)
 	}
 	for _, secret := range []string{"tenant-of-mine", "in-the-body", "in-a-header"} {
@@ -62,7 +63,8 @@ func TestAPresetNeedsNoFileAndSaysWhatItsArmsCannotDo(t *testing.T) {
 	inFolder(t, nil)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	said := capbench(t, "run", "--preset", "transformers", "--model", "m", "--device", "cpu", "--dry-run").exits(t, 0).stderr
-	if testkit.WantText(t, said, `arm "compiled" cannot do what its name says`, `arm "captured" cannot`); strings.Contains(said, `"eager" cannot`) {
+	testkit.WantText(t, said, `arm "compiled" cannot do what its name says`, `arm "captured" cannot`)
+	if strings.Contains(said, `"eager" cannot`) {
 		t.Errorf("got %s", said)
 	}
 	if said := capbench(t, "run", "--preset", "transformers", "--model", "m", "--device", "cuda", "--dry-run").exits(t, 0).stderr; strings.Contains(said, "cannot do") {

@@ -51,7 +51,8 @@ func BenchmarkTracing(b *testing.B) {
 	startReceiver(b, "http/protobuf")
 	speed := func(traced bool) float64 {
 		args := []string{"run", file, "--json", "--record", b.TempDir()}
-		if b.Setenv("OTEL_SDK_DISABLED", fmt.Sprint(!traced)); traced {
+		b.Setenv("OTEL_SDK_DISABLED", fmt.Sprint(!traced))
+		if traced {
 			args = append(args, "--trace", filepath.Join(b.TempDir(), "timeline.json"))
 		}
 		return *decode[reports.Summary](b, capbench(b, args...).exits(b, 0)).Arms[0].TokensPerSecond

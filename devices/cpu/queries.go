@@ -60,7 +60,8 @@ func (m *machine) toWeights(scores []float32, scale float32) float32 {
 	// A weight under e^−60 counts for nothing, and a subnormal product would take a hundred times as long.
 	const floor = -60
 	for i, score := range scores {
-		if scores[i] = (score - highest) * scale; scores[i] < floor {
+		scores[i] = (score - highest) * scale
+		if scores[i] < floor {
 			scores[i] = floor
 		}
 	}

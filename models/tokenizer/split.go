@@ -130,7 +130,8 @@ func splitByPattern(pattern, behavior string, invert bool) (splitter, error) {
 			if end > start && !joins(previous, delimiter) {
 				words, start = append(words, text[start:end]), end
 			}
-			if end, previous = to, delimiter; delimiter && behavior == "Removed" {
+			end, previous = to, delimiter
+			if delimiter && behavior == "Removed" {
 				start = end
 			}
 		}
@@ -138,7 +139,8 @@ func splitByPattern(pattern, behavior string, invert bool) (splitter, error) {
 			extend(match[0], invert)
 			extend(match[1], !invert)
 		}
-		if extend(len(text), invert); end > start {
+		extend(len(text), invert)
+		if end > start {
 			words = append(words, text[start:end])
 		}
 		return words, err

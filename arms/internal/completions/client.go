@@ -175,7 +175,8 @@ func (c *Client) Health(ctx context.Context, path string) error {
 
 // ChooseModel settles which model to ask for: served if that is given, else the server's only one, else wanted.
 func (c *Client) ChooseModel(ctx context.Context, served, wanted string) {
-	if c.name = served; served != "" || c.api == (llama{}) {
+	c.name = served
+	if served != "" || c.api == (llama{}) {
 		return
 	}
 	c.name = wanted

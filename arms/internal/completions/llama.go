@@ -52,7 +52,8 @@ func (llama) parse(data []byte) (chunk, error) {
 	err := json.Unmarshal(data, &event)
 	c := chunk{ids: event.Tokens, text: string(event.Content), total: event.Predicted, promptCount: event.Evaluated, timings: event.Timings, summary: event.Stop && len(event.Tokens) == 0}
 	if event.Stop {
-		if c.finish = event.StopType; c.finish == "limit" {
+		c.finish = event.StopType
+		if c.finish == "limit" {
 			c.finish = "length"
 		}
 		if event.Truncated {
@@ -79,7 +80,8 @@ func (a *Answer) HasGaps() bool { return slices.Contains(a.Tokens, missing) }
 // is left with its text alone.
 func (c *Client) FillGaps(ctx context.Context, request Request, answer *Answer) error {
 	streamed := answer.Tokens
-	if answer.Tokens = nil; c.api != (llama{}) {
+	answer.Tokens = nil
+	if c.api != (llama{}) {
 		return nil
 	}
 	request, err := c.templated(ctx, request)

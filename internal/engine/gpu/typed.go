@@ -60,7 +60,8 @@ func (m *machine) typed(o op.Op, p product) (launches []Launch, err error) {
 	add := func(finish finish, roles ...[]op.Matrix) {
 		args.finish = finish
 		stride, uneven := m.expertStride(roles...)
-		if args.expertStride = stride * chunkBytes; uneven != nil {
+		args.expertStride = stride * chunkBytes
+		if uneven != nil {
 			err = uneven
 		}
 		launches = append(launches, m.multiply(args, out, p.in.Batch, roles)...)

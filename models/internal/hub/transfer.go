@@ -46,7 +46,8 @@ func (r *Repo) describeOnce(ctx context.Context, file string, mayWait bool) (rem
 	response, err := r.request(ctx, http.MethodHead, file, 0)
 	if err != nil {
 		dropped := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) // any other failure is likely to last
-		if err = fmt.Errorf("%w (%w): check the network and HF_ENDPOINT", errUnreachable, err); dropped && mayWait {
+		err = fmt.Errorf("%w (%w): check the network and HF_ENDPOINT", errUnreachable, err)
+		if dropped && mayWait {
 			return remoteFile{}, err
 		}
 		return remoteFile{}, backoff.Permanent(err)

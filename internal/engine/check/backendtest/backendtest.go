@@ -113,8 +113,10 @@ func matchesTransformers(t *testing.T, device devices.Device, model *models.Mode
 				for _, entry := range top {
 					worst = max(worst, math.Abs(float64(logits[int(entry[0])])-entry[1]))
 				}
-				if steps++; picked != want.Tokens[step] {
-					if ties++; picked != int32(top[1][0]) || top[0][1]-top[1][1] > 2*tolerance {
+				steps++
+				if picked != want.Tokens[step] {
+					ties++
+					if picked != int32(top[1][0]) || top[0][1]-top[1][1] > 2*tolerance {
 						t.Errorf("%s, prompt of %d, step %d: picked %d, but transformers has %v", loop, len(want.Prompt), step, picked, top)
 					}
 				}

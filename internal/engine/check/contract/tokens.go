@@ -122,7 +122,8 @@ func pickAmong(rounded bool, rest float32, logits map[int]float32, winner int) f
 			X:    t.buffer(mapped.Bytes(slices.Repeat([]float32{1}, width))).Span,
 			Norm: op.Matrix{Span: ones.Span, Rows: 1, Width: width}, Width: width, Batch: 1,
 		}}
-		if head.Logits = t.output("logits", unrounded, singleTolerance); rounded {
+		head.Logits = t.output("logits", unrounded, singleTolerance)
+		if rounded {
 			head.Unrounded, head.Logits = head.Logits, t.output("rounded logits", want, exact)
 		}
 		return t.thenPick(head, unrounded, winner)
@@ -164,7 +165,8 @@ func seedWeights(rows, width int) func(*trial) []op.Op {
 	return func(t *trial) []op.Op {
 		seed := &models.Seed{Key: t.random.Uint64(), Step: 0x1.3p-14}
 		spans, err := t.machine.Load([]*models.Tensor{{Shape: []int{rows, width}, Seed: seed}})
-		if t.check(err); err != nil {
+		t.check(err)
+		if err != nil {
 			return nil
 		}
 		want := make([]float64, rows*width)

@@ -137,11 +137,13 @@ func (t *trial) judge(ops []op.Op) (worst float64, failure string) {
 	}
 	t.machine.Lend(t.scratch(t.traits.Scratch(ops)))
 	program, err := t.machine.Compile(ops)
-	if t.check(err); err != nil {
+	t.check(err)
+	if err != nil {
 		return 0, ""
 	}
 	graph, err := program.Capture()
-	if t.check(err); err != nil {
+	t.check(err)
+	if err != nil {
 		return 0, ""
 	}
 	defer graph.Close()
@@ -149,7 +151,8 @@ func (t *trial) judge(ops []op.Op) (worst float64, failure string) {
 	first := t.run(program.Launch, true)
 	for i, b := range t.buffers {
 		size, problem := b.judge(first[i])
-		if worst = max(worst, size); problem != "" && failure == "" {
+		worst = max(worst, size)
+		if problem != "" && failure == "" {
 			failure = b.name + ": " + problem
 		}
 	}

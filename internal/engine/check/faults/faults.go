@@ -127,7 +127,8 @@ func (g faultyGraph) Replay() (err error) {
 	case f.fault == FaultAfterTie && f.step >= LateStep:
 		err = f.misfeed(0, f.prompt+LateStep-2)
 	}
-	if f.fed = nil; err != nil {
+	f.fed = nil
+	if err != nil {
 		return err
 	}
 	return g.Graph.Replay()

@@ -70,7 +70,8 @@ func (b *build) check(kernels []gpu.Kernel, record []entry) Report {
 	unlisted := maps.Clone(b.kernels)
 	for _, k := range kernels {
 		f, found := b.kernels[k.Name]
-		if delete(unlisted, k.Name); !found {
+		delete(unlisted, k.Name)
+		if !found {
 			report.Failures = append(report.Failures, k.Name+" is launched, but the source lacks it")
 			continue
 		}

@@ -18,7 +18,8 @@ var twoNotes = slices.Concat(note(1, "other"), note(noteMetadata, "\x81\xaeamdhs
 
 func TestTheMetadataIsFoundAmongOtherNotes(t *testing.T) {
 	kernels, err := readNotes(twoNotes)
-	if testkit.Must(t, err); len(kernels) != 1 || kernels["k"].Registers != 7 {
+	testkit.Must(t, err)
+	if len(kernels) != 1 || kernels["k"].Registers != 7 {
 		t.Errorf("got %v, want kernel k with 7 registers", kernels)
 	}
 	for length := range len(twoNotes) - 3 {

@@ -63,7 +63,8 @@ func TestTheCacheIsUsedUnlessDamaged(t *testing.T) {
 	} {
 		testkit.Write(t, kept()[0], contents)
 		got, err := compiler.Cached(smallSource)
-		if testkit.Must(t, err); !bytes.HasPrefix(got, wantStart) {
+		testkit.Must(t, err)
+		if !bytes.HasPrefix(got, wantStart) {
 			t.Errorf("with %q in the cache, got %.20q, want %q", contents, got, wantStart)
 		}
 	}
@@ -72,7 +73,8 @@ func TestTheCacheIsUsedUnlessDamaged(t *testing.T) {
 func TestAnUnwritableCacheIsPassedOver(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", testkit.Write(t, filepath.Join(t.TempDir(), "a file"), ""))
 	got, err := compilerFor(t, "gfx1151").Cached(smallSource)
-	if testkit.Must(t, err); !bytes.HasPrefix(got, []byte("\x7fELF")) {
+	testkit.Must(t, err)
+	if !bytes.HasPrefix(got, []byte("\x7fELF")) {
 		t.Errorf("got %.20q, want a code object", got)
 	}
 }
@@ -83,7 +85,8 @@ func TestTheCacheTellsSourcesTargetsAndCompilersApart(t *testing.T) {
 	installed, seen := installation(t), map[string]bool{}
 	wantNew := func(change, target, source string) {
 		path, err := (&Compiler{installed, target}).cachePath(source)
-		if testkit.Must(t, err); seen[path] {
+		testkit.Must(t, err)
+		if seen[path] {
 			t.Errorf("%s left the path at %s", change, path)
 		}
 		seen[path] = true
