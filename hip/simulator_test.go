@@ -20,7 +20,7 @@ import (
 func emulated(t *testing.T) devices.Device {
 	t.Helper()
 	if !isEmulated() {
-		t.Skip("needs AMD's emulator: see docs/hip.md")
+		t.Skip("needs AMD's emulator: see docs/development.md")
 	}
 	device, err := Open(0)
 	testkit.Must(t, err)

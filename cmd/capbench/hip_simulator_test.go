@@ -14,7 +14,7 @@ import (
 
 func TestSimulatorHIPCampaignIsCleanAndSaysWhatTheCPUSays(t *testing.T) {
 	if device, err := hip.Open(0); err != nil || !device.Info().Simulated {
-		t.Skip("needs AMD's emulator: see docs/hip.md")
+		t.Skip("needs AMD's emulator: see docs/development.md")
 	}
 	record := t.TempDir()
 	summary := decode[reports.Summary](t, capbench(t, "run", "--device", "hip", "--record", record, "--json").exits(t, 0))

@@ -42,7 +42,7 @@ func TestSimulatorTheWitnessAgreesWithTheBuiltInCountsOnTenstorrent(t *testing.T
 func needEmulator(t *testing.T) {
 	t.Helper()
 	if device, err := hip.Open(0); err != nil || !device.Info().Simulated {
-		t.Skip("needs AMD's emulator: see docs/hip.md")
+		t.Skip("needs AMD's emulator: see docs/development.md")
 	}
 }
 
