@@ -13,6 +13,14 @@ import (
 	"github.com/capbench/capbench/models/internal/hub"
 )
 
+// Cached returns the folder that the Hugging Face cache has for a model's id, or "" if it has none. It asks no server.
+func Cached(id string) string {
+	if !hub.IsID(id) {
+		return ""
+	}
+	return hub.Open(id, nil).Snapshot()
+}
+
 // download brings a model's files into the shared Hugging Face cache and returns their folder.
 func download(ctx context.Context, id string, progress hub.Progress) (string, error) {
 	repo := hub.Open(id, progress)

@@ -77,27 +77,6 @@ func Presets() []string {
 	return names
 }
 
-// A Seed defines a tensor's values as a hash of its name and each index, so that any device can make them.
-//
-// Values come in fours. Group g takes element g of the SplitMix64 stream that starts from Key and cuts it into
-// four signed 16-bit integers n, lowest first. Each value is (n + ½) × Step in float32, rounded to BF16.
-type Seed struct {
-	Key  uint64
-	Step float32
-}
-
-// Fill writes the tensor's values from index first, a multiple of four, into dst.
-func (s *Seed) Fill(dst []byte, first int64) {
-	var hash uint64
-	for i := range len(dst) / bf16.Size {
-		if i%4 == 0 {
-			hash = splitmix.At(s.Key, uint64(first+int64(i))/4)
-		}
-		bf16.Put(dst, i, (float32(int16(hash))+0.5)*s.Step)
-		hash >>= 16
-	}
-}
-
 func openPreset(name string) (*Model, error) {
 	name = strings.ToLower(name)
 	config, known := presets[strings.TrimPrefix(name, seededPrefix)]

@@ -2,132 +2,73 @@ package tenstorrent
 
 import (
 	"fmt"
-	"slices"
+	"path/filepath"
 
 	"github.com/capbench/capbench/internal/engine/bf16"
-	"github.com/capbench/capbench/models"
+	"github.com/capbench/capbench/internal/sys/mapped"
 )
 
-// How the worker lays a tensor out.
-const (
-	table  = "table"  // to look rows up in
-	matrix = "matrix" // to multiply by
-	norm   = "norm"
-)
-
-// chunkBytes is about how much is sent at once, and so how much of a seeded tensor is ever in our memory.
+// chunkBytes is about how much is handed over at once, and so how much of a seeded tensor is ever in our memory.
 const chunkBytes = 4 << 20
 
-// A weight is one tensor on the device, under the name that worker/network.py knows it by.
-type weight struct {
-	name, kind string
-	parts      []*models.Tensor // whose rows follow one another
-	padding    int              // rows of zeros after them
+// sharedName is the file in the worker's folder that both sides map. A pipe would copy each weight twice more.
+const sharedName = "chunks"
+
+// A chunk is count rows of a weight, from first on.
+type chunk struct {
+	weight
+	first, count int
 }
 
-func weights(model *models.Model, positions int) []weight {
-	var all []weight
-	add := func(name, kind string, parts ...*models.Tensor) {
-		all = append(all, weight{name: name, kind: kind, parts: parts})
-	}
-	cos, sin := rotaryTables(model.Config, positions)
-	add("cos", table, cos)
-	add("sin", table, sin)
-	add("embedding", table, model.Weights.Embedding)
-	for i, layer := range model.Weights.Layers {
-		at := fmt.Sprintf("layers.%d.", i)
-		add(at+"attention_norm", norm, layer.AttentionNorm)
-		add(at+"qkv", matrix, layer.Query, layer.Key, layer.Value)
-		if model.Config.HasQKNorm() {
-			add(at+"query_norm", norm, layer.QueryNorm)
-			add(at+"key_norm", norm, layer.KeyNorm)
+func chunksOf(all []weight) (chunks []chunk) {
+	for _, item := range all {
+		atOnce := max(chunkBytes/(item.width()*bf16.Size)/tile, 1) * tile
+		for first := 0; first < item.rows(); first += atOnce {
+			chunks = append(chunks, chunk{item, first, min(atOnce, item.rows()-first)})
 		}
-		add(at+"output", matrix, layer.Output)
-		add(at+"mlp_norm", norm, layer.MLPNorm)
-		add(at+"gate", matrix, layer.MLPs[0].Gate)
-		add(at+"up", matrix, layer.MLPs[0].Up)
-		add(at+"down", matrix, layer.MLPs[0].Down)
 	}
-	add("norm", norm, model.Weights.FinalNorm)
-	vocabulary := model.Config.Vocabulary
-	padding := roundUp(vocabulary, headGroups(vocabulary)*tile) - vocabulary
-	return append(all, weight{"head", matrix, []*models.Tensor{model.Weights.Head}, padding})
+	return chunks
 }
 
-// headGroups is how many cores share the check that the logits are finite.
-func headGroups(vocabulary int) int { return min(64, roundUp(vocabulary, tile)/tile) }
+func (c chunk) bytes() int { return c.count * c.width() * bf16.Size }
 
-// rotaryTables repeats each angle in both halves of a head, as ttnn wants it.
-func rotaryTables(c models.Config, positions int) (cos, sin *models.Tensor) {
-	values, half := c.RotaryTable(positions), c.HeadSize/2
-	spread := func(offset int) *models.Tensor {
-		t := &models.Tensor{Shape: []int{positions, c.HeadSize}, Data: make([]byte, len(values)*bf16.Size)}
-		for i := range values {
-			bf16.Put(t.Data, i, values[i-i%c.HeadSize+offset+i%half])
+// layOut fills dst with the chunk as ttnn stores it.
+func (c chunk) layOut(dst []byte) {
+	if c.kind == matrix {
+		layOutTiles(dst, c.width(), func(rows []byte, row int) { c.read(rows, c.first+row) })
+	} else {
+		c.read(dst, c.first)
+	}
+}
+
+// load lays each chunk out in one half of the shared file while the worker takes the one before from the other.
+func (w *worker) load(chunks []chunk) error {
+	half := 0
+	for _, c := range chunks {
+		half = max(half, c.bytes())
+	}
+	shared, err := mapped.Create(filepath.Join(w.scratch.Path, sharedName), 2*half)
+	if err != nil {
+		return fmt.Errorf("making room for the weights on their way to the ttnn worker: %w", err)
+	}
+	defer shared.Close()
+
+	for i, c := range chunks {
+		offset := i % 2 * half
+		c.layOut(shared[offset:][:c.bytes()])
+		if i > 0 {
+			if _, err := w.receive("load", nil); err != nil {
+				return err
+			}
 		}
-		return t
-	}
-	return spread(0), spread(half)
-}
-
-func (item weight) width() int {
-	shape := item.parts[0].Shape
-	return shape[len(shape)-1]
-}
-
-func rowsOf(t *models.Tensor) int {
-	if len(t.Shape) == 1 {
-		return 1
-	}
-	return t.Shape[0]
-}
-
-func (item weight) rows() int {
-	rows := item.padding
-	for _, part := range item.parts {
-		rows += rowsOf(part)
-	}
-	return rows
-}
-
-// command announces the weight's rows from first on.
-func (item weight) command(first, bytes int) command {
-	with := args{"name": item.name, "kind": item.kind, "rows": item.rows(), "width": item.width(), "first": first}
-	return command{Op: "load", Args: with, Bytes: int64(bytes)}
-}
-
-// read fills dst with the weight's rows from first on, as BF16.
-func (item weight) read(dst []byte, first int) {
-	rowBytes := item.width() * bf16.Size
-	for _, part := range item.parts {
-		if count := min(rowsOf(part)-first, len(dst)/rowBytes); count > 0 {
-			part.ReadBF16(dst[:count*rowBytes], first)
-			dst = dst[count*rowBytes:]
-		}
-		first = max(first-rowsOf(part), 0)
-	}
-	clear(dst)
-}
-
-// load does not wait, so that the next rows are being laid out while the worker takes these.
-func (w *worker) load(item weight) error {
-	var buffer []byte
-	rowBytes, rows := item.width()*bf16.Size, item.rows()
-	atOnce := max(chunkBytes/rowBytes/tile, 1) * tile
-	for first := 0; first < rows; first += atOnce {
-		size := min(atOnce, rows-first) * rowBytes
-		buffer = slices.Grow(buffer[:0], size)[:size]
-		if item.kind == matrix {
-			layOutTiles(buffer, item.width(), func(dst []byte, row int) { item.read(dst, first+row) })
-		} else {
-			item.read(buffer, first)
-		}
-		if err := w.send(item.command(first, size)); err != nil {
-			return err
-		}
-		if err := w.write("load", buffer); err != nil {
+		err := w.send(command{Op: "load", Wait: true, Args: args{
+			"name": c.name, "kind": c.kind, "rows": c.rows(), "width": c.width(),
+			"first": c.first, "count": c.count, "file": sharedName, "offset": offset,
+		}})
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err = w.receive("load", nil)
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/capbench/capbench/devices"
@@ -49,9 +50,9 @@ func TestSimulatorMockValidatesFullSizeModels(t *testing.T) {
 			options := devices.Options{Positions: 16384}
 			_, err := w.call("open", args{"trace_region": traceRegion(model.Config)}, nil)
 			testkit.Must(t, err)
-			for _, item := range weights(model, cachePositions(options.Positions)) {
-				testkit.Must(t, loadLastRows(w, item))
-			}
+			// Its last rows have the worker allocate a whole weight, without the gigabytes that would fill it.
+			all := chunksOf(weights(model, cachePositions(options.Positions)))
+			testkit.Must(t, w.load(slices.DeleteFunc(all, func(c chunk) bool { return c.first+c.count < c.rows() })))
 			w.backlog += compiling
 			_, err = w.await("build", shapeOf(model.Config, options), nil)
 			testkit.Must(t, err)
@@ -63,26 +64,24 @@ func TestSimulatorMockValidatesFullSizeModels(t *testing.T) {
 	}
 }
 
-// loadLastRows has the worker allocate a whole weight, without the gigabytes that would fill it.
-func loadLastRows(w *worker, item weight) error {
-	rows := min(tile, item.rows())
-	zeros := make([]byte, 2*rows*item.width())
-	if err := w.send(item.command(item.rows()-rows, len(zeros))); err != nil {
-		return err
-	}
-	return w.write("load", zeros)
-}
-
-// BenchmarkLoad gives the host's share of loading Mistral-7B, making its seeded weights included.
+// BenchmarkLoad gives the host's share of loading Mistral-7B: as seeded weights, which it must also make, and as a
+// checkpoint that is already in memory.
 func BenchmarkLoad(b *testing.B) {
 	w, model := mockWorker(b, "p150"), testkit.Model(b, "seeded:mistral-7b")
 	_, err := w.call("open", args{"trace_region": traceRegion(model.Config)}, nil)
 	testkit.Must(b, err)
-	b.SetBytes(model.Weights.Bytes())
-	for b.Loop() {
-		for _, item := range weights(model, cachePositions(1)) {
-			testkit.Must(b, w.load(item))
+	load := func(b *testing.B) {
+		b.SetBytes(model.Weights.Bytes())
+		for b.Loop() {
+			testkit.Must(b, w.load(chunksOf(weights(model, cachePositions(1)))))
 		}
-		testkit.Must(b, w.ping(nil))
 	}
+	b.Run("seeded", load)
+
+	largest := make([]byte, model.Weights.Head.Bytes()) // which no cache holds, so it can stand for every tensor
+	model.Weights.Head.ReadBF16(largest, 0)
+	for _, t := range model.Weights.All() {
+		t.Seed, t.Data = nil, largest[:t.Bytes()]
+	}
+	b.Run("checkpoint", load)
 }

@@ -29,18 +29,18 @@ func newSession(w *worker, model *models.Model, options devices.Options) (*sessi
 	if err != nil {
 		return nil, err
 	}
-	for _, item := range weights(model, cachePositions(options.Positions)) {
-		if err := w.load(item); err != nil {
-			return nil, err
-		}
+	if err := w.load(chunksOf(weights(model, cachePositions(options.Positions)))); err != nil {
+		return nil, err
 	}
 	w.backlog += compiling
 	if _, err := w.await("build", shapeOf(c, options), nil); err != nil {
 		return nil, err
 	}
-	_, err = w.await("check_ties", nil, nil)
+	if _, err := w.await("check_ties", nil, nil); err != nil {
+		return nil, err
+	}
 	guard := forward.NewGuard(c, options.Positions)
-	return &session{worker: w, guard: guard, config: c, options: options, architecture: opened.Architecture}, err
+	return &session{worker: w, guard: guard, config: c, options: options, architecture: opened.Architecture}, nil
 }
 
 // shapeOf gives the fields of worker/shape.py.

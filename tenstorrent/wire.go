@@ -9,15 +9,14 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// Each message to or from the worker is a line of JSON, then as many raw bytes as the line announces. The worker
-// carries out commands in order and answers only those that wait, so steps queue up without a round trip. On a
+// Each message to or from the worker is a line of JSON. A reply is followed by as many raw bytes as it announces. The
+// worker carries out commands in order and answers only those that wait, so steps queue up without a round trip. On a
 // failure it sends an error at once, whether or not anyone waits, and exits.
 
 type command struct {
-	Op    string `json:"op"` // a method of worker/session.py, or "ping"
-	Args  args   `json:"args,omitempty"`
-	Bytes int64  `json:"bytes,omitempty"`
-	Wait  bool   `json:"wait,omitempty"`
+	Op   string `json:"op"` // a method of worker/session.py, or "ping"
+	Args args   `json:"args,omitempty"`
+	Wait bool   `json:"wait,omitempty"`
 }
 
 type args map[string]any

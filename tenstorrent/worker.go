@@ -55,29 +55,24 @@ func startWorker(python string, on chip) (*worker, error) {
 	return &worker{process: p, reader: bufio.NewReader(p.replies), patience: on.patience}, nil
 }
 
-// send queues a command. If it announces bytes, they must follow through write.
+// send queues a command.
 func (w *worker) send(c command) error {
+	if w.failure != nil {
+		return w.failure
+	}
 	line, err := json.Marshal(c)
 	if err != nil {
 		return err
 	}
-	return w.write(c.Op, append(line, '\n'))
-}
-
-func (w *worker) write(op string, data []byte) error {
-	if w.failure != nil {
-		return w.failure
+	if err = w.commands.SetWriteDeadline(w.deadline()); err == nil {
+		_, err = w.commands.Write(append(line, '\n'))
 	}
-	err := w.commands.SetWriteDeadline(w.deadline())
-	if err == nil {
-		_, err = w.commands.Write(data)
-	}
-	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		_, said := w.receive(op, nil) // the worker has gone, and may have said why
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return w.fail(w.explain(c.Op, err))
+	case err != nil:
+		_, said := w.receive(c.Op, nil) // the worker has gone, and may have said why
 		return cmp.Or(said, w.fail(err))
-	}
-	if err != nil {
-		return w.fail(w.explain(op, err))
 	}
 	return nil
 }

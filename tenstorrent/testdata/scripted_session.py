@@ -53,9 +53,11 @@ class Session:
         (NOTES / "opened").write_text(json.dumps({"env": dict(os.environ), "scratch": os.getcwd()}))
         return channel.Reply({"architecture": "scripted"})
 
-    def load(self, name: str, kind: str, rows: int, width: int, first: int, payload: bytes) -> None:
+    def load(self, name: str, width: int, first: int, count: int, file: str, offset: int, **_: Any) -> None:
         begin("load")
-        (NOTES / f"{name}.{first}").write_bytes(payload)
+        with open(file, "rb") as shared:
+            shared.seek(offset)
+            (NOTES / f"{name}.{first}").write_bytes(shared.read(2 * count * width))
 
     def build(self, **shape: Any) -> None:
         begin("build")

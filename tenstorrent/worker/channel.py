@@ -37,8 +37,6 @@ def serve(new_session: Callable[[], Any]) -> int:
             while op != "close" and (line := commands.readline()):
                 command = json.loads(line)
                 op, args = command["op"], command.get("args", {})
-                if size := command.get("bytes"):
-                    args["payload"] = commands.read(size)
                 reply = Reply(payload=bytes(args["size"])) if op == "ping" else getattr(session, op)(**args)
                 if command.get("wait"):
                     reply = reply or Reply()

@@ -10,9 +10,9 @@ from .counts import TOTALS, count_copy
 TILE = 32
 
 
-def widen(data: bytes) -> Any:
-    """Returns BF16 bytes as float32, which is exact. NumPy has no BF16 that ttnn accepts."""
-    return np.left_shift(np.frombuffer(data, np.uint16), 16, dtype=np.uint32).view(np.float32)
+def widen(bits: Any) -> Any:
+    """Returns BF16 values, given as 16-bit integers, as float32. NumPy has no BF16 that ttnn accepts."""
+    return np.left_shift(bits, 16, dtype=np.uint32).view(np.float32)
 
 
 def on_host(values: Any, dtype: ttnn.DataType, layout: ttnn.Layout) -> ttnn.Tensor:

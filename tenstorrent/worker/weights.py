@@ -18,16 +18,21 @@ class Weights(dict[str, ttnn.Tensor]):
         super().__init__()
         self._device = device
         self._staging: dict[tuple[str, int, int], ttnn.Tensor] = {}  # the layers use the same few again
+        self._shared: Any = None
 
-    def receive(self, name: str, kind: str, rows: int, width: int, first: int, payload: bytes) -> None:
-        """Takes the rows from first on. The tensor goes to the device with its last row."""
+    def receive(
+        self, *, name: str, kind: str, rows: int, width: int, first: int, count: int, file: str, offset: int
+    ) -> None:
+        """Takes count rows from first on, which lie at offset in a file. With its last, a tensor goes to the device."""
+        if self._shared is None:
+            self._shared = np.memmap(file, np.uint8, "r")
+        part = np.frombuffer(self._shared, np.uint16, count * width, offset)
         if kind == "norm":
-            values = widen(payload).reshape(1, 1, 1, width)
+            values = widen(part).reshape(1, 1, 1, width)
             self[name] = upload(self._device, values, ttnn.bfloat16, ttnn.TILE_LAYOUT)
             return
         staged = self._stage(kind, rows, width)
-        whole, part = values_of(staged), np.frombuffer(payload, np.uint16)
-        end = first + part.size // width
+        whole, end = values_of(staged), first + count
         if kind == "table":
             whole[first * width : end * width] = part
         else:  # these rows are some columns of tiles

@@ -7,10 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A File is the contents of a file, mapped read-only. It is valid until it is closed.
+// A File is the contents of a mapped file. It is valid until it is closed.
 type File []byte
 
-// Open maps the file at path.
+// Open maps the file at path, for reading.
 func Open(path string) (File, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -22,6 +22,19 @@ func Open(path string) (File, error) {
 		return nil, err
 	}
 	return unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+}
+
+// Create maps a file of size zeros for writing. Another process that maps it sees each change.
+func Create(path string, size int) (File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if _, err := file.Write(make([]byte, size)); err != nil { // in a sparse file, a full disk would be a crash later
+		return nil, err
+	}
+	return unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 }
 
 // Close unmaps the file.

@@ -93,6 +93,15 @@ func (r *Repo) Fetch(ctx context.Context, file string) (string, error) {
 	return r.path("snapshots", r.commit, file), nil
 }
 
+// Snapshot returns the cache's folder for the revision, or "" if none of it has been downloaded.
+func (r *Repo) Snapshot() string {
+	commit := cmp.Or(r.commit, r.cachedCommit())
+	if path := r.path("snapshots", commit); commit != "" && exists(path) {
+		return path
+	}
+	return ""
+}
+
 // store puts the file's contents under blobs/, links to them from the snapshot, and only then moves the branch.
 func (r *Repo) store(ctx context.Context, file string, remote remoteFile) error {
 	r.commit = cmp.Or(r.commit, remote.commit)
