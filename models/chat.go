@@ -55,21 +55,6 @@ func (t chatTemplate) render(messages []Message) (string, error) {
 	return compiled.Render(map[string]any{"messages": turns, "add_generation_prompt": true, "bos_token": t.BOS, "eos_token": t.EOS})
 }
 
-// EncodeAlone is [Model.Encode] without the special tokens that the tokenizer puts around any text. A template writes its own.
-func (m *Model) EncodeAlone(text string) ([]int32, error) {
-	ids, err := m.Encode(text)
-	if err != nil {
-		return nil, err
-	}
-	added, _ := m.Encode("") // the tokenizer has just worked
-	aroundWord, _ := m.Encode("a")
-	before := 0
-	for before < len(added) && added[before] == aroundWord[before] {
-		before++
-	}
-	return ids[before : len(ids)-(len(added)-before)], nil
-}
-
 // chatTemplate has no source if the model has none. A file of its own beats the one in the tokenizer's configuration.
 func (m *Model) chatTemplate() (template chatTemplate, err error) {
 	if m.Seeded() {
@@ -119,4 +104,16 @@ func (t *namedTemplates) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+func (m *Model) ggufTemplate() (chatTemplate, error) {
+	pieces := m.gguf.Strings("tokenizer.ggml.tokens")
+	piece := func(key string) string {
+		if id := m.gguf.Int(key, -1); id >= 0 && id < len(pieces) {
+			return pieces[id]
+		}
+		return ""
+	}
+	template := chatTemplate{m.gguf.Text("tokenizer.chat_template"), piece("tokenizer.ggml.bos_token_id"), piece("tokenizer.ggml.eos_token_id")}
+	return template, m.gguf.Err()
 }

@@ -3,7 +3,6 @@ package models
 import (
 	"bytes"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,22 +17,6 @@ const (
 	indexName     = "model.safetensors.index.json"
 	tokenizerName = "tokenizer.json"
 )
-
-func openFolder(name, dir string) (*Model, error) {
-	if !exists(filepath.Join(dir, configName)) {
-		return openOnlyGGUF(name, dir)
-	}
-	config, err := readFolderConfig(dir)
-	if err != nil {
-		return nil, err
-	}
-	model := &Model{Name: name, Config: config, Dir: dir}
-	if err := model.loadWeights(); err != nil {
-		_ = model.Close()
-		return nil, err
-	}
-	return model, nil
-}
 
 func readFolderConfig(dir string) (Config, error) {
 	if err := refuseQuantisedClef(dir); err != nil {
@@ -125,23 +108,4 @@ func shardNames(dir string) ([]string, error) {
 		}
 	}
 	return names, nil
-}
-
-// lacking explains a missing file, naming the format that the folder holds in its place.
-func lacking(dir, file string) error {
-	if names := ggufModels(dir); len(names) > 0 {
-		return problem.BadInput("%s has no %s: for its GGUF model, give the file, %s", dir, file, filepath.Join(dir, names[0]))
-	}
-	entries, _ := os.ReadDir(dir) // an unreadable folder gets the plain message
-	for _, entry := range entries {
-		if file == weightsName && strings.HasPrefix(entry.Name(), "pytorch_model") {
-			return problem.Refused("%s: PyTorch's pickle format is not implemented: save the model as safetensors", filepath.Join(dir, entry.Name()))
-		}
-	}
-	return problem.BadInput("%s has no %s: give a folder that transformers' save_pretrained wrote, or a GGUF file", dir, file)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -1,9 +1,6 @@
 package models
 
 import (
-	"cmp"
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/capbench/capbench/internal/problem"
@@ -66,16 +63,6 @@ type Config struct {
 	ropeDivisors *[]float32 // one for each frequency: GGUF's form of RopeScaling
 }
 
-const maxLayers = 512
-
-// RopeScaling is Llama 3's stretching of the slow rotary frequencies.
-type RopeScaling struct {
-	Factor          float64
-	LowFreqFactor   float64
-	HighFreqFactor  float64
-	OriginalContext float64
-}
-
 // HasQKNorm reports whether each query and key head is normalised before it is rotated.
 func (c Config) HasQKNorm() bool { return c.Family.traits().QKNorm }
 
@@ -88,15 +75,6 @@ func (c Config) QKVSize() int {
 		return 2 * (c.Heads + c.KVHeads) * c.HeadSize
 	}
 	return (c.Heads + 2*c.KVHeads) * c.HeadSize
-}
-
-// RotarySize returns how many of each head's values are rotated, from the first.
-func (c Config) RotarySize() int { return cmp.Or(c.Rotated, c.HeadSize) }
-
-func (c *Config) setRotated(count int) {
-	if count != c.HeadSize {
-		c.Rotated = cmp.Or(count, -1) // none is an error, not all
-	}
 }
 
 // CheckRequest returns an error unless the model can continue prompt by maxTokens tokens.
@@ -118,80 +96,6 @@ func (c Config) CheckRequest(prompt []int32, maxTokens int) error {
 	if reach := len(prompt) + maxTokens - 1; c.Window > 0 && reach > c.Window {
 		return problem.WithRemedy(problem.Refused("sliding_window attention is not implemented, and %d positions reach past this model's window of %d",
 			reach, c.Window), shorten)
-	}
-	return nil
-}
-
-// RotaryTable returns RotarySize values for each position: the cosines of its angles, then their sines. Angles
-// are rounded to float32 at the same points as in transformers, or late positions would drift from it.
-func (c Config) RotaryTable(positions int) []float32 {
-	size := c.RotarySize()
-	half, table := size/2, make([]float32, positions*size)
-	for i := range half {
-		exponent := float32(2*i) / float32(size)
-		frequency := c.RopeScaling.apply(1 / float32(math.Pow(c.RopeTheta, float64(exponent))))
-		if c.ropeDivisors != nil {
-			frequency /= (*c.ropeDivisors)[i]
-		}
-		for position := range positions {
-			sin, cos := math.Sincos(float64(float32(position) * frequency))
-			table[position*size+i] = float32(cos)
-			table[position*size+half+i] = float32(sin)
-		}
-	}
-	return table
-}
-
-func (s *RopeScaling) apply(frequency float32) float32 {
-	if s == nil {
-		return frequency
-	}
-	turns := s.OriginalContext * float64(frequency) / (2 * math.Pi)
-	kept := min(1, max(0, (turns-s.LowFreqFactor)/(s.HighFreqFactor-s.LowFreqFactor)))
-	return float32(float64(frequency) * (kept + (1-kept)/s.Factor))
-}
-
-// validate keeps sizes positive, and small enough that products of them cannot overflow.
-func (c Config) validate() error {
-	type bound struct {
-		key         string
-		value, most int
-	}
-	bounds := []bound{
-		{"vocab_size", c.Vocabulary, 1 << 21}, {"hidden_size", c.Hidden, 1 << 17}, {"intermediate_size", c.MLP, 1 << 19},
-		{"num_hidden_layers", c.Layers, maxLayers}, {"num_attention_heads", c.Heads, 1024}, {"num_key_value_heads", c.KVHeads, 1024},
-		{"head_dim", c.HeadSize, 1024}, {"max_position_embeddings", c.Context, 1 << 30},
-	}
-	if c.Family.traits().Mixture {
-		bounds = append(bounds, bound{"num_experts", c.Experts, 512}, bound{"num_experts_per_tok", c.ActiveExperts, c.Experts})
-	}
-	if c.Family.traits().SharedExpert {
-		bounds = append(bounds, bound{"shared_expert_intermediate_size", c.SharedMLP, 1 << 19})
-	}
-	d := c.DeltaNet
-	if c.Family.traits().DeltaNet {
-		bounds = append(bounds, bound{"linear_num_key_heads", d.KeyHeads, 1024}, bound{"linear_key_head_dim", d.KeySize, 1024},
-			bound{"linear_num_value_heads", d.ValueHeads, 1024}, bound{"linear_value_head_dim", d.ValueSize, 1024},
-			bound{"linear_conv_kernel_dim", d.Taps, 16})
-	}
-	for _, b := range bounds {
-		if b.value < 1 || b.value > b.most {
-			return fmt.Errorf("%s is %d or missing, but must be from 1 to %d", b.key, b.value, b.most)
-		}
-	}
-	switch s := c.RopeScaling; {
-	case c.Heads%c.KVHeads != 0:
-		return fmt.Errorf("num_attention_heads (%d) is not a multiple of num_key_value_heads (%d)", c.Heads, c.KVHeads)
-	case c.HeadSize%2 != 0:
-		return fmt.Errorf("head_dim is %d, but rotary positions need an even size", c.HeadSize)
-	case c.Rotated < 0 || c.Rotated > c.HeadSize || c.Rotated%2 != 0:
-		return fmt.Errorf("partial_rotary_factor must leave an even number of a head's values, from 2 to %d", c.HeadSize)
-	case d.KeyHeads > 0 && d.ValueHeads%d.KeyHeads != 0:
-		return fmt.Errorf("linear_num_value_heads (%d) is not a multiple of linear_num_key_heads (%d)", d.ValueHeads, d.KeyHeads)
-	case !(c.NormEps >= 0 && c.RopeTheta > 0) || c.Window < 0:
-		return fmt.Errorf("rms_norm_eps, rope_theta and sliding_window must be positive")
-	case s != nil && (s.Factor <= 0 || s.OriginalContext <= 0 || s.LowFreqFactor <= 0 || s.HighFreqFactor <= s.LowFreqFactor):
-		return fmt.Errorf("llama3 RoPE scaling needs factor, original_max_position_embeddings, low_freq_factor and a larger high_freq_factor")
 	}
 	return nil
 }

@@ -221,22 +221,3 @@ func (f *configFile) config() Config {
 	}
 	return c
 }
-
-// presetJSON writes a seeded model's config.json, which has neither a window nor RoPE scaling.
-func presetJSON(c Config) ([]byte, error) {
-	file := configFile{
-		ModelType: Family(c.Family.traits().TextName()), Architectures: c.Family.traits().Architectures[:1], TorchDType: "bfloat16",
-		Vocabulary: c.Vocabulary, Hidden: c.Hidden, MLP: c.MLP, Layers: c.Layers, Heads: c.Heads, KVHeads: &c.KVHeads,
-		HeadSize: &c.HeadSize, Context: c.Context, NormEps: c.NormEps, TiedHead: c.TiedHead, Activation: "silu",
-		RopeTheta: c.RopeTheta, Experts: c.Experts, ActiveExperts: c.ActiveExperts, NormalizeRouting: c.NormalizeRouting,
-	}
-	if c.Experts > 0 {
-		file.ExpertMLP, file.SharedMLP = c.MLP, c.SharedMLP
-	}
-	if d := c.DeltaNet; c.Family.traits().DeltaNet {
-		file.KeyHeads, file.KeySize, file.ValueHeads, file.ValueSize, file.Taps = d.KeyHeads, d.KeySize, d.ValueHeads, d.ValueSize, d.Taps
-		file.AttentionInterval, file.RotaryShare = presetInterval, float64(c.RotarySize())/float64(c.HeadSize)
-	}
-	data, err := json.MarshalIndent(file, "", "  ")
-	return append(data, '\n'), err
-}

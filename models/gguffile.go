@@ -2,15 +2,11 @@ package models
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/capbench/capbench/internal/engine/quant"
-	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/models/internal/gguf"
-	"github.com/capbench/capbench/models/tokenizer"
+	"github.com/capbench/capbench/models/internal/tokenize"
 )
 
 const (
@@ -45,7 +41,7 @@ func (m *Model) loadGGUF() (err error) {
 	if m.Config, err = ggufConfig(m.gguf, b.unused); err != nil {
 		return err
 	}
-	if err := tokenizer.CheckGGUF(m.gguf); err != nil {
+	if err := tokenize.CheckGGUF(m.gguf); err != nil {
 		return err
 	}
 	m.Weights = layOut(m.Config)
@@ -121,39 +117,4 @@ func takeGGUFMLPs(b *binding, at, suffix string, mlps ...MLP) {
 	b.takeExperts(at+"ffn_up"+suffix, mlps, MLP.up)
 	b.takeExperts(at+"ffn_gate_up"+suffix, mlps, MLP.gateAndUp)
 	b.takeExperts(at+"ffn_down"+suffix, mlps, MLP.down)
-}
-
-func (m *Model) ggufTemplate() (chatTemplate, error) {
-	pieces := m.gguf.Strings("tokenizer.ggml.tokens")
-	piece := func(key string) string {
-		if id := m.gguf.Int(key, -1); id >= 0 && id < len(pieces) {
-			return pieces[id]
-		}
-		return ""
-	}
-	template := chatTemplate{m.gguf.Text("tokenizer.chat_template"), piece("tokenizer.ggml.bos_token_id"), piece("tokenizer.ggml.eos_token_id")}
-	return template, m.gguf.Err()
-}
-
-// ggufModels lists the models in a folder, each by its first part, without the vision towers that lie beside some.
-func ggufModels(dir string) (names []string) {
-	entries, _ := os.ReadDir(dir) // an unreadable folder gets the message of one without a config
-	for _, entry := range entries {
-		if name := entry.Name(); gguf.IsName(name) && !strings.Contains(name, "mmproj") && !strings.HasPrefix(name, ".") {
-			names = append(names, gguf.Parts(name)[0])
-		}
-	}
-	return slices.Compact(names)
-}
-
-// openOnlyGGUF opens a folder that has no config.json.
-func openOnlyGGUF(name, dir string) (*Model, error) {
-	switch names := ggufModels(dir); len(names) {
-	case 0:
-		return nil, lacking(dir, configName)
-	case 1:
-		return openGGUF(name, filepath.Join(dir, names[0]))
-	default:
-		return nil, problem.BadInput("%s holds %d GGUF models: give one of them, such as %s", dir, len(names), filepath.Join(name, names[0]))
-	}
 }

@@ -14,10 +14,9 @@ import (
 
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/safetensors"
-	"github.com/capbench/capbench/internal/sys/textfile"
 	"github.com/capbench/capbench/models/internal/gguf"
 	"github.com/capbench/capbench/models/internal/hub"
-	"github.com/capbench/capbench/models/tokenizer"
+	"github.com/capbench/capbench/models/internal/tokenize"
 )
 
 // A Model is a checked configuration with its weights.
@@ -32,7 +31,7 @@ type Model struct {
 	shards    []string
 	files     []*safetensors.File
 	gguf      *gguf.File // nil unless it is one
-	tokenizer *tokenizer.Tokenizer
+	tokenizer *tokenize.Tokenizer
 }
 
 // Options adjust [Open]. The zero value is ready to use.
@@ -87,77 +86,6 @@ func (m *Model) Path() string {
 		return m.gguf.Paths[0]
 	}
 	return m.Dir
-}
-
-// HasTokenizer reports whether the model came with a tokenizer.json, or is a GGUF file with a vocabulary.
-func (m *Model) HasTokenizer() bool {
-	if m.gguf != nil {
-		return tokenizer.InGGUF(m.gguf)
-	}
-	return !m.Seeded() && exists(filepath.Join(m.Dir, tokenizerName))
-}
-
-// Encode returns the token ids of text. A seeded model takes each byte as one token.
-func (m *Model) Encode(text string) ([]int32, error) {
-	if m.Seeded() {
-		ids := make([]int32, len(text))
-		for i := range ids {
-			ids[i] = int32(text[i])
-		}
-		return ids, nil
-	}
-	if err := m.loadTokenizer(); err != nil {
-		return nil, err
-	}
-	return m.tokenizer.Encode(text)
-}
-
-// Decode returns the text of ids, special tokens included.
-func (m *Model) Decode(ids []int32) (string, error) {
-	if err := m.loadTokenizer(); err != nil {
-		return "", err
-	}
-	return m.tokenizer.Decode(ids), nil
-}
-
-// loadTokenizer waits until text is needed, so that a tokenizer we cannot read does not block prompts given as ids.
-func (m *Model) loadTokenizer() (err error) {
-	if m.tokenizer != nil {
-		return nil
-	}
-	switch {
-	case m.gguf != nil && m.HasTokenizer():
-		m.tokenizer, err = tokenizer.FromGGUF(m.gguf)
-		return err
-	case m.gguf != nil:
-		return problem.BadInput("%s has no vocabulary: give the prompt as ids with --prompt-ids", m.Name)
-	case !m.HasTokenizer():
-		return problem.BadInput("%s has no %s: add one, or give the prompt as ids with --prompt-ids", m.Name, tokenizerName)
-	}
-	m.tokenizer, err = readTokenizer(m.Dir)
-	return err
-}
-
-// readTokenizer lets the configuration override the split pattern, since Qwen3.5's tokenizer.json may have an older one.
-func readTokenizer(dir string) (*tokenizer.Tokenizer, error) {
-	loaded, err := tokenizer.Load(filepath.Join(dir, tokenizerName))
-	path := filepath.Join(dir, tokenizerConfigName)
-	if err != nil || !exists(path) {
-		return loaded, err
-	}
-	var config struct {
-		Pattern string `json:"pretokenize_regex"`
-	}
-	if err := textfile.ReadJSON(path, maxTemplateBytes, &config); err != nil {
-		return nil, err
-	}
-	if config.Pattern == "" {
-		return loaded, nil
-	}
-	if err := loaded.SplitBy(config.Pattern); err != nil {
-		return nil, problem.BadInput("%s: pretokenize_regex: %w; correct the file or fetch it again", path, err)
-	}
-	return loaded, nil
 }
 
 // Close unmaps the weights. Close every session on the model first.

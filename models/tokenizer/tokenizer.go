@@ -1,238 +1,25 @@
 // Package tokenizer reads Hugging Face's tokenizer.json for byte-level and byte-fallback BPE, and gives the ids
-// that Hugging Face's own library gives. It reads the same two kinds from GGUF. A component that is not implemented
-// is refused by name.
+// that Hugging Face's own library gives. A component that is not implemented is refused by name.
 package tokenizer
 
-import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"strings"
-	"unicode/utf8"
-
-	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/sys/textfile"
-)
-
-const (
-	maxFileBytes = 64 << 20
-	maxTextBytes = 8 << 20
-	maxID        = 1 << 22
-)
+import "github.com/capbench/capbench/models/internal/tokenize"
 
 // A Tokenizer converts between text and token ids. It is safe for concurrent use.
-type Tokenizer struct {
-	rawTokens, normalizedTokens addedTokens // matched before and after the normalizer runs
-	normalize                   normalizer
-	split                       splitter
-	model                       *bpe
-	prefix, suffix              []int32
-	decode                      decoder
-	pieces                      map[int32]string
-}
-
-// component is any stage of the pipeline in tokenizer.json. Its type decides which of the other keys it has.
-type component struct {
-	Type string `json:"type"`
-
-	Normalizers   []component `json:"normalizers"`
-	PreTokenizers []component `json:"pretokenizers"`
-	Processors    []component `json:"processors"`
-	Decoders      []component `json:"decoders"`
-
-	Pattern struct {
-		Literal *string `json:"String"`
-		Regex   *string `json:"Regex"`
-	} `json:"pattern"`
-	Content          string `json:"content"`
-	Prepend          string `json:"prepend"`
-	Behavior         string `json:"behavior"`
-	Invert           bool   `json:"invert"`
-	AddPrefixSpace   *bool  `json:"add_prefix_space"`
-	UseRegex         *bool  `json:"use_regex"`
-	IndividualDigits bool   `json:"individual_digits"`
-	Replacement      string `json:"replacement"`
-	PrependScheme    string `json:"prepend_scheme"`
-	Split            *bool  `json:"split"`
-	Start            int    `json:"start"`
-	Stop             int    `json:"stop"`
-
-	Template []map[string]struct {
-		ID string `json:"id"`
-	} `json:"single"`
-	TemplateTokens map[string]struct {
-		IDs []int32 `json:"ids"`
-	} `json:"special_tokens"`
-}
+type Tokenizer struct{ loaded tokenize.Tokenizer }
 
 // Load reads a tokenizer.json of at most 64 MiB.
 func Load(path string) (*Tokenizer, error) {
-	data, err := textfile.Read(path, maxFileBytes)
+	loaded, err := tokenize.Load(path)
 	if err != nil {
 		return nil, err
 	}
-	tokenizer, err := parse(data)
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		return nil, fmt.Errorf("%s: %w; give the prompt as ids with --prompt-ids", path, err)
-	case err != nil:
-		return nil, problem.BadInput("%s: %w; correct the file or fetch it again", path, err)
-	}
-	return tokenizer, nil
-}
-
-func parse(data []byte) (*Tokenizer, error) {
-	var file struct {
-		AddedTokens   []addedToken    `json:"added_tokens"`
-		Normalizer    component       `json:"normalizer"`
-		PreTokenizer  component       `json:"pre_tokenizer"`
-		Model         json.RawMessage `json:"model"`
-		PostProcessor component       `json:"post_processor"`
-		Decoder       component       `json:"decoder"`
-	}
-	err := textfile.DecodeJSON(data, &file)
-	if err != nil {
-		return nil, err
-	}
-	t := &Tokenizer{}
-	if t.model, err = newBPE(file.Model); err != nil {
-		return nil, err
-	}
-	if t.normalize, err = newNormalizer(file.Normalizer); err != nil {
-		return nil, err
-	}
-	if t.split, err = newSplitter(file.PreTokenizer); err != nil {
-		return nil, err
-	}
-	if t.decode, err = newDecoder(file.Decoder); err != nil {
-		return nil, err
-	}
-	if err = t.addTemplate(file.PostProcessor); err != nil {
-		return nil, err
-	}
-	t.pieces = make(map[int32]string, len(t.model.vocabulary))
-	for piece, id := range t.model.vocabulary {
-		t.pieces[id] = piece
-	}
-	for _, token := range file.AddedTokens {
-		if token.Normalized {
-			token.Content = t.normalize(token.Content)
-			t.normalizedTokens.add(token)
-		} else {
-			t.rawTokens.add(token)
-		}
-		t.pieces[token.ID] = token.Content
-	}
-	return t, nil
-}
-
-// SplitBy makes a byte-level tokenizer cut text into words by the given pattern, in place of its own. Call it before
-// the tokenizer is shared.
-func (t *Tokenizer) SplitBy(pattern string) error {
-	words, err := splitByPattern(pattern, "Isolated", false)
-	if err != nil {
-		return err
-	}
-	t.split = inSequence(words, rewrite(func(text string, _ bool) string { return spellBytes(text) }))
-	return nil
-}
-
-// addTemplate finds the special tokens that go around every text.
-func (t *Tokenizer) addTemplate(c component) error {
-	switch c.Type {
-	case "", "ByteLevel": // adjusts only offsets
-	case "Sequence":
-		for _, part := range c.Processors {
-			if err := t.addTemplate(part); err != nil {
-				return err
-			}
-		}
-	case "TemplateProcessing":
-		var before, after []int32
-		side := &before
-		for _, item := range c.Template {
-			if special, isSpecial := item["SpecialToken"]; isSpecial {
-				*side = append(*side, c.TemplateTokens[special.ID].IDs...)
-			} else {
-				side = &after
-			}
-		}
-		t.prefix, t.suffix = append(before, t.prefix...), append(t.suffix, after...)
-	default:
-		return refuse("post_processor", c.Type)
-	}
-	return nil
+	return &Tokenizer{*loaded}, nil
 }
 
 // Encode returns the ids of text, with the special tokens that the tokenizer adds, such as beginning-of-text.
 // Special tokens written out in the text become their ids. Text may be at most 8 MiB.
-func (t *Tokenizer) Encode(text string) ([]int32, error) {
-	if len(text) > maxTextBytes {
-		return nil, problem.BadInput("the text is longer than the limit of %d MiB: shorten it", maxTextBytes>>20)
-	}
-	if !utf8.ValidString(text) {
-		return nil, problem.BadInput("the text is not valid UTF-8: convert it, or give ids")
-	}
-	ids := append([]int32{}, t.prefix...)
-	for i, outer := range t.rawTokens.cut(text) {
-		if outer.isToken {
-			ids = append(ids, outer.id)
-			continue
-		}
-		for j, inner := range t.normalizedTokens.cut(t.normalize(outer.text)) {
-			if inner.isToken {
-				ids = append(ids, inner.id)
-				continue
-			}
-			words, err := t.split(inner.text, i == 0 && j == 0)
-			if err != nil {
-				return nil, problem.BadInput("the tokenizer's pattern cannot split this text: shorten it, or give ids")
-			}
-			for _, word := range words {
-				ids = t.model.encode(ids, word)
-			}
-		}
-	}
-	return append(ids, t.suffix...), nil
-}
+func (t *Tokenizer) Encode(text string) ([]int32, error) { return t.loaded.Encode(text) }
 
 // Decode returns the text of ids, special tokens included. It skips ids that the tokenizer lacks, as a model's
 // padded vocabulary has, and writes U+FFFD for bytes that are not UTF-8.
-func (t *Tokenizer) Decode(ids []int32) string {
-	pieces := make([]string, 0, len(ids))
-	for _, id := range ids {
-		if piece, known := t.pieces[id]; known {
-			pieces = append(pieces, piece)
-		}
-	}
-	return strings.Join(t.decode(pieces), "")
-}
-
-func refuse(stage, name string) error {
-	return problem.Refused("the tokenizer's %s %q is not implemented", stage, name)
-}
-
-// buildAll builds each part of a Sequence component.
-func buildAll[T any](parts []component, build func(component) (T, error)) ([]T, error) {
-	built := make([]T, len(parts))
-	for i, part := range parts {
-		var err error
-		if built[i], err = build(part); err != nil {
-			return nil, err
-		}
-	}
-	return built, nil
-}
-
-// chain returns a function that applies each of stages in turn.
-func chain[T any](stages []func(T) T) func(T) T {
-	return func(value T) T {
-		for _, stage := range stages {
-			value = stage(value)
-		}
-		return value
-	}
-}
-
-// enabled reads a switch that is on unless the file turns it off.
-func enabled(flag *bool) bool { return flag == nil || *flag }
+func (t *Tokenizer) Decode(ids []int32) string { return t.loaded.Decode(ids) }

@@ -1,4 +1,4 @@
-package tokenizer_test
+package tokenize_test
 
 import (
 	"slices"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/models/internal/gguf"
-	"github.com/capbench/capbench/models/tokenizer"
+	"github.com/capbench/capbench/models/internal/tokenize"
 )
 
 func TestAGGUFVocabularyGivesTheIDsThatLlamaCppGives(t *testing.T) {
@@ -15,7 +15,7 @@ func TestAGGUFVocabularyGivesTheIDsThatLlamaCppGives(t *testing.T) {
 		file, err := gguf.Open(path + ".gguf")
 		testkit.Must(t, err)
 		defer file.Close()
-		vocabulary, err := tokenizer.FromGGUF(file)
+		vocabulary, err := tokenize.FromGGUF(file)
 		testkit.Must(t, err)
 		for _, want := range testkit.ReadJSON[[]struct {
 			Text string
