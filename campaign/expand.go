@@ -33,13 +33,19 @@ func expand(shared *config.Node, settings []Setting, axes [][]layer, visit func(
 	}
 	return variant{keys: shared}.cross(slices.Concat(axes, [][]layer{{{keys: top}}}), func(v variant) error {
 		points, err := v.points()
-		for i := 0; i < len(points) && err == nil; i++ {
-			var c Campaign
-			if c, err = points[i].campaign(files); err == nil {
-				err = visit(points[i], c)
+		if err != nil {
+			return err
+		}
+		for _, point := range points {
+			c, err := point.campaign(files)
+			if err != nil {
+				return err
+			}
+			if err := visit(point, c); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 

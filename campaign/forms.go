@@ -2,9 +2,7 @@ package campaign
 
 import (
 	"regexp"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/capbench/capbench/campaign/internal/config"
 )
@@ -55,27 +53,36 @@ func shortServer(n *config.Node) *config.Node {
 	return shortFor(map[config.Kind]string{config.Scalar: key})(n)
 }
 
-// unbracketed is a list of numbers without its brackets, which YAML reads as text.
-var unbracketed = regexp.MustCompile(`^(\d+), *(\d+)(, *\d+)*$`)
+// hasAutoTriples reports whether a campaign's triples are the word auto.
+func hasAutoTriples(campaign *config.Node) bool {
+	triples := campaign.Get("triples")
+	return triples != nil && triples.Kind == config.Scalar && strings.EqualFold(strings.TrimSpace(triples.Text), "auto")
+}
 
-// checkPrompts refuses prompts that would reach the engine as something other than what was meant.
-func checkPrompts(prompts *config.Node) error {
-	if prompts == nil {
-		return nil
+// withoutAutoTriples leaves triples only if it is meant to be a number.
+func withoutAutoTriples(campaign *config.Node) *config.Node {
+	if hasAutoTriples(campaign) {
+		return campaign.With("triples", nil)
 	}
-	isText := func(n *config.Node) bool {
-		return n.Kind != config.Scalar || n.Quoted || n.Text == "" || strings.Trim(n.Text, "0123456789") != ""
-	}
-	if items := prompts.Items; prompts.Kind == config.List && len(items) > 1 && !slices.ContainsFunc(items, isText) {
-		return prompts.Errorf("prompts is a list of bare numbers: write one prompt's ids as [[%.20s, %.20s, …]], or put each in quotes if it is text", items[0].Text, items[1].Text)
-	}
-	if ids := unbracketed.FindStringSubmatch(prompts.Text); ids != nil {
-		return prompts.Errorf("prompts is bare numbers: write one prompt's ids as [[%.20s, %.20s, …]], or put it in a list if it is text", ids[1], ids[2])
-	}
-	for _, item := range prompts.Items {
-		if !utf8.ValidString(item.Text) {
-			return item.Errorf("the prompt is not UTF-8 text: convert it, or give its ids")
+	return campaign
+}
+
+var shortArm = shortFor(map[config.Kind]string{config.Scalar: "name"})
+
+// shortFor lets a bare value stand for a map with only that value, under the key for its kind.
+func shortFor(keys map[config.Kind]string) func(*config.Node) *config.Node {
+	return func(n *config.Node) *config.Node {
+		if key, isShort := keys[n.Kind]; isShort {
+			return (&config.Node{Origin: n.Origin}).With(key, n)
 		}
+		return n
 	}
-	return nil
+}
+
+// asList lets a bare value stand for a list of one.
+func asList(n *config.Node) *config.Node {
+	if n.Kind == config.Scalar {
+		return &config.Node{Kind: config.List, Items: []*config.Node{n}, Origin: n.Origin}
+	}
+	return n
 }

@@ -14,8 +14,6 @@ type fileKeys struct {
 	promptKeys
 }
 
-var shortArm = shortFor(map[config.Kind]string{config.Scalar: "name"})
-
 // decoder knows the short forms.
 var decoder = config.Decoder{
 	Alternatives: map[string]string{"triples": ", or auto"},
@@ -50,24 +48,6 @@ func checkKeys(keys *config.Node, others ...string) error {
 	suggesting := decoder
 	suggesting.Also = append([]string{"sweep"}, others...)
 	return suggesting.Decode(keys.With("sweep", nil), &fileKeys{})
-}
-
-// shortFor lets a bare value stand for a map with only that value, under the key for its kind.
-func shortFor(keys map[config.Kind]string) func(*config.Node) *config.Node {
-	return func(n *config.Node) *config.Node {
-		if key, isShort := keys[n.Kind]; isShort {
-			return (&config.Node{Origin: n.Origin}).With(key, n)
-		}
-		return n
-	}
-}
-
-// asList lets a bare value stand for a list of one.
-func asList(n *config.Node) *config.Node {
-	if n.Kind == config.Scalar {
-		return &config.Node{Kind: config.List, Items: []*config.Node{n}, Origin: n.Origin}
-	}
-	return n
 }
 
 // isKey reports whether a campaign has the key.

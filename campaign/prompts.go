@@ -2,7 +2,10 @@ package campaign
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/capbench/capbench/campaign/internal/config"
 	"github.com/capbench/capbench/campaign/internal/promptfile"
@@ -94,4 +97,29 @@ func (files promptFiles) sample(keys *config.Node, asked fileKeys) (promptfile.S
 		files[query] = sample
 	}
 	return sample, err
+}
+
+// unbracketed is a list of numbers without its brackets, which YAML reads as text.
+var unbracketed = regexp.MustCompile(`^(\d+), *(\d+)(, *\d+)*$`)
+
+// checkPrompts refuses prompts that would reach the engine as something other than what was meant.
+func checkPrompts(prompts *config.Node) error {
+	if prompts == nil {
+		return nil
+	}
+	isText := func(n *config.Node) bool {
+		return n.Kind != config.Scalar || n.Quoted || n.Text == "" || strings.Trim(n.Text, "0123456789") != ""
+	}
+	if items := prompts.Items; prompts.Kind == config.List && len(items) > 1 && !slices.ContainsFunc(items, isText) {
+		return prompts.Errorf("prompts is a list of bare numbers: write one prompt's ids as [[%.20s, %.20s, …]], or put each in quotes if it is text", items[0].Text, items[1].Text)
+	}
+	if ids := unbracketed.FindStringSubmatch(prompts.Text); ids != nil {
+		return prompts.Errorf("prompts is bare numbers: write one prompt's ids as [[%.20s, %.20s, …]], or put it in a list if it is text", ids[1], ids[2])
+	}
+	for _, item := range prompts.Items {
+		if !utf8.ValidString(item.Text) {
+			return item.Errorf("the prompt is not UTF-8 text: convert it, or give its ids")
+		}
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/capbench/capbench/models"
+	"github.com/capbench/capbench/records"
 )
 
 // A Resetter is a [Device] that can be reset between legs, leaving other devices alone.
@@ -79,3 +80,16 @@ const (
 	Token Input = iota + 1
 	Position
 )
+
+// A Counter is a [Session] that counts what it asks of its device.
+type Counter interface {
+	// Counts returns the totals since the session was opened, in a new map. It does not wait for the device.
+	Counts() records.Counts
+}
+
+// A Pinner is a [Session] or a [Batch] that has host memory to which the device can copy directly. Real engines that
+// pick on the host use such memory, since a copy to any other goes through the driver's own.
+type Pinner interface {
+	// PinLogits returns room for so many logits, which lasts until Close.
+	PinLogits(count int) ([]float32, error)
+}

@@ -74,8 +74,8 @@ func (d *device) Conversion(model *models.Model) string {
 
 const maxHeadSize = 256
 
-// traceRegion is the memory to set aside for a recorded step and a block of a prompt. A trace holds commands, not data, so it grows with
-// the number of layers and hardly with their width.
+// traceRegion is the memory to set aside for a recorded step and a block of a prompt. A trace holds commands, not
+// data, so it grows with the number of layers and hardly with their width.
 func traceRegion(c models.Config) int64 { return int64(c.Layers+4) << 21 }
 
 // cachePositions is the room that attention wants for so many positions: it reads them in whole chunks.

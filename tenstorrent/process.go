@@ -48,8 +48,9 @@ func startProcess(python string, on chip) (_ *process, err error) {
 	}
 	cmd := exec.Command(python, "-m", "worker")
 	cmd.Dir, cmd.ExtraFiles = p.scratch.Path, theirs
-	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr                                                       // stdout is for results
-	cmd.Env = slices.Concat(quiet, on.defaults, os.Environ(), on.settings, []string{"PYTHONSAFEPATH="}) // which would hide the worker
+	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // stdout is for results
+	cmd.Env = slices.Concat(quiet, on.defaults, os.Environ(), on.settings)
+	cmd.Env = append(cmd.Env, "PYTHONSAFEPATH=") // which would hide the worker
 	if p.Process, err = child.Start(cmd); err != nil {
 		return nil, err
 	}

@@ -31,8 +31,10 @@ func (a *app) decideCommand() *cobra.Command {
 			return err
 		}
 		request, err := readRequest(*path)
-		err = cmp.Or(err, decide.CheckDeviceName(campaigns[0].Device))
 		if err != nil {
+			return err
+		}
+		if err := decide.CheckDeviceName(campaigns[0].Device); err != nil {
 			return err
 		}
 		name, progress := cmp.Or(campaigns[0].Model, decide.DefaultModel), newProgress(a)

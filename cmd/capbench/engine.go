@@ -38,8 +38,11 @@ func (a *app) engineCommand() *cobra.Command {
 			return err
 		}
 		defer engine.Model.Close()
+		info := engine.Device.Info()
+		a.note(fmt.Sprintf("%s loop, %s on %s (%s; %s)", engine.Loop, request.Model, info.Name, info.Model, info.Driver))
 		if request.Task == records.Decide {
-			return a.serveDecisions(command.Context(), leg, decide.Engine{Device: engine.Device, Model: engine.Model, Loop: engine.Loop, Fault: *fault, Started: processStarted})
+			decider := decide.Engine{Device: engine.Device, Model: engine.Model, Loop: engine.Loop, Fault: *fault, Started: processStarted}
+			return a.serveDecisions(command.Context(), leg, decider)
 		}
 		if *fault != "" {
 			engine.Wrap = func(session devices.Session) (devices.Session, error) {
@@ -52,8 +55,6 @@ func (a *app) engineCommand() *cobra.Command {
 		if err := encodePrompts(engine.Model, request.Prompts); err != nil {
 			return err
 		}
-		info := engine.Device.Info()
-		a.note(fmt.Sprintf("%s loop, %s on %s (%s; %s)", engine.Loop, request.Model, info.Name, info.Model, info.Driver))
 		return engine.Serve(tracing.JoinLeg(command.Context()), request, func(r protocol.Result) error {
 			a.note(fmt.Sprintf("repeat %d, prompt %d: prefill %.6f s, %d tokens in %.6f s, %d replays",
 				r.Repeat, r.Prompt, r.PrefillSeconds, len(r.Tokens), r.DecodeSeconds, *r.Replays))
@@ -64,8 +65,6 @@ func (a *app) engineCommand() *cobra.Command {
 }
 
 func (a *app) serveDecisions(ctx context.Context, leg *protocol.Leg, engine decide.Engine) error {
-	info := engine.Device.Info()
-	a.note(fmt.Sprintf("%s loop, %s on %s (%s; %s)", engine.Loop, leg.Request.Model, info.Name, info.Model, info.Driver))
 	return engine.ServeLeg(ctx, leg.Request, func(r protocol.TaskResult) error {
 		a.note(fmt.Sprintf("repeat %d, request %d: %.6f s, %d replays", r.Repeat, r.Prompt, r.Seconds, *r.Replays))
 		return leg.ReportTask(r)
@@ -91,11 +90,16 @@ func openEngine(ctx context.Context, modelName, deviceName, loopName, head strin
 	return e, err
 }
 
-func encodePrompts(model *models.Model, prompts []protocol.Prompt) (err error) {
-	for i := 0; i < len(prompts) && err == nil; i++ {
-		if len(prompts[i].IDs) == 0 && prompts[i].Text != "" {
-			prompts[i].IDs, err = model.Encode(prompts[i].Text)
+func encodePrompts(model *models.Model, prompts []protocol.Prompt) error {
+	for i, prompt := range prompts {
+		if len(prompt.IDs) > 0 || prompt.Text == "" {
+			continue
 		}
+		ids, err := model.Encode(prompt.Text)
+		if err != nil {
+			return err
+		}
+		prompts[i].IDs = ids
 	}
-	return err
+	return nil
 }

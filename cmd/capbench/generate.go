@@ -43,8 +43,10 @@ func (a *app) generateCommand() *cobra.Command {
 	head := command.Flags().String("head", "f32", "the `PRECISION` of the logits: f32 or bf16")
 	command.RunE = func(*cobra.Command, []string) error {
 		campaigns, err := s.campaigns(nil)
-		err = cmp.Or(err, s.exportPython())
 		if err != nil {
+			return err
+		}
+		if err := s.exportPython(); err != nil {
 			return err
 		}
 		c := campaigns[0]

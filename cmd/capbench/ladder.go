@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,9 +18,6 @@ import (
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 )
-
-// agentFlag is how a ladder starts capbench on a host.
-const agentFlag = "agent"
 
 type ladderFlags struct {
 	only          campaign.Selection
@@ -129,17 +123,40 @@ func ladderError(ctx context.Context, grid *records.Ladder) error {
 	return nil
 }
 
-// hostSettings are the variables that describe a machine and not a campaign.
-var hostSettings = []string{"python", "lock"}
+// repeatCommand returns the command that runs one cell of a ladder again, with the settings of this run.
+func (s *settings) repeatCommand(path string, cell ladder.Cell) []string {
+	place := records.Cell{Host: cell.Host.Name, Device: cell.Device}.Place()
+	command := []string{"capbench", "ladder", "--only=" + cell.Row, "--host=" + place, "--again"}
+	for _, setting := range s.given() {
+		command = append(command, "--"+flagName(setting.Key)+"="+setting.Value)
+	}
+	if path[0] == '-' {
+		path = "./" + path
+	}
+	return slices.Insert(command, 2, path)
+}
 
-// serveCell is capbench's part on a host.
-func (a *app) serveCell(ctx context.Context, self string) error {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Ignore would be inherited by the user's engine
-	// A variable beats a campaign's file, so one in a login script could move every cell to another device.
-	for _, key := range append(slices.Collect(maps.Keys(usages)), "prompt", "prompt_ids") {
-		if !slices.Contains(hostSettings, key) {
-			_ = os.Unsetenv(variableName(key))
+// wholeGrid fills in the cells that a grid leaves out, as the record in dir has them. It returns all in the file's order.
+func wholeGrid(grid *records.Ladder, path string, s *settings, dir string) (*records.Ladder, error) {
+	file, err := campaign.LoadLadder(path, campaign.Selection{}, s.given()...)
+	if err != nil { // only the cells that were picked have to be sound
+		grid.LeftOut = []records.Cell{{Model: "the other cells", Status: records.CellIncomplete, Detail: err.Error()}}
+		return grid.Whole(), nil //nolint:nilerr // the grid says what is wrong
+	}
+	whole := *grid
+	if whole.Cells, err = ladder.Recall(file.Cells, dir); err != nil {
+		return nil, err
+	}
+	picked := map[[2]string]records.Cell{}
+	for _, cell := range grid.Cells {
+		picked[[2]string{cell.Model, cell.Place()}] = cell
+	}
+	for i, cell := range whole.Cells {
+		if result, found := picked[[2]string{cell.Model, cell.Place()}]; found {
+			whole.Cells[i] = result
+		} else {
+			grid.LeftOut = append(grid.LeftOut, cell)
 		}
 	}
-	return ladder.Serve(ctx, self, os.Stdin, a.stdout)
+	return &whole, nil
 }

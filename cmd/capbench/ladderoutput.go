@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -71,29 +70,4 @@ func (o *ladderOutput) write(a *app, grid *records.Ladder, dir string) error {
 		errs = append(errs, a.print("\nRecorded in "+reports.Printable(dir)+"\n"))
 	}
 	return errors.Join(errs...)
-}
-
-// ladderProgress turns the progress of many campaigns into one bar on a terminal, and into labelled lines elsewhere.
-type ladderProgress struct {
-	*progress
-	done, total int
-}
-
-func cellLabel(cell records.Cell) string { return cell.Model + " on " + cell.Place() + ": " }
-
-func (p *ladderProgress) said(cell records.Cell, line string) {
-	p.Note(reports.Printable(cellLabel(cell) + line))
-}
-
-func (p *ladderProgress) stepped(cell records.Cell, step string) {
-	p.show(float64(p.done)/float64(p.total), fmt.Sprintf("%d/%d cells", p.done, p.total), cellLabel(cell)+step)
-}
-
-func (p *ladderProgress) ended(cell records.Cell) {
-	p.done++
-	status := string(cell.Status)
-	if cell.Earlier {
-		status += ", from an earlier run"
-	}
-	p.said(cell, status)
 }

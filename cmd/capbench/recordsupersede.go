@@ -56,7 +56,8 @@ func (a *app) supersede(dir string, names []string, why string) (*records.Entry,
 		next.By = successor.ID
 		if next.By == old.ID {
 			return nil, problem.BadInput("%s cannot supersede itself: give --by another campaign, or leave it out to withdraw this one", old.ID)
-		} else if successor.Superseded != nil {
+		}
+		if successor.Superseded != nil {
 			return nil, problem.BadInput("--by %s is itself superseded or withdrawn: name a current campaign", next.By)
 		}
 	}

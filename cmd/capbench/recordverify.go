@@ -21,7 +21,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		result, err := audit.Record(command.Context(), s.recordDir())
 		if command.Context().Err() != nil {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return recorded.Explain(s.recordDir(), err)
 		}
 		if s.isOn("json") {

@@ -1,19 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/capbench/capbench/campaign"
 	"github.com/capbench/capbench/internal/problem"
-	"github.com/capbench/capbench/internal/recorded"
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
@@ -123,52 +120,6 @@ func (call reportCall) ancestry(ctx context.Context) reports.Ancestry {
 	}
 }
 
-// rule holds each campaign to the thresholds. Among several, one that has nothing to be set against goes unchecked,
-// as the first of a record must. That is an error only if it is so for all of them.
-func (call reportCall) rule(picked, record []*records.Entry) (firstErr error) {
-	ruled := false
-	for _, entry := range picked {
-		g, err := call.asked.Gate(entry, record, call.dir)
-		if err == nil {
-			entry.Ruling, ruled = g.Rule(entry), true
-			continue
-		}
-		firstErr = cmp.Or(firstErr, err)
-		entry.Ruling = g.Rule(entry)
-		if !g.Strict && (entry.Ruling == nil || entry.Status() == records.Clean && entry.Superseded == nil) {
-			why := records.Check{Gate: records.GateAgainst, Outcome: records.Unchecked, Detail: problem.Cause(err)}
-			entry.Ruling = &records.Ruling{Outcome: records.Unchecked, Ratios: []records.Ratio{}, Checks: []records.Check{why}}
-		} else if g.Strict {
-			entry.Ruling.Outcome = records.Fail
-			entry.Ruling.Checks = append(entry.Ruling.Checks, records.Check{Gate: records.GateAgainst, Outcome: records.Fail, Detail: problem.Cause(err)})
-		}
-	}
-	if ruled {
-		return call.failIfOneIsLost(picked, record)
-	}
-	return firstErr
-}
-
-// failIfOneIsLost keeps a gate from passing on older campaigns because the one that it was meant for cannot be read.
-func (call reportCall) failIfOneIsLost(picked, record []*records.Entry) error {
-	last := picked[len(picked)-1]
-	byID := len(call.names) > 0 && !slices.ContainsFunc(call.names, func(name string) bool { return strings.EqualFold(name, recorded.Latest) })
-	if last.Ruling == nil || byID {
-		return nil
-	}
-	since := picked[0].ID
-	if last.Campaign.Case != nil {
-		since = min(since, last.Campaign.Case.Series)
-	}
-	lost, err := recorded.LostSince(call.dir, since, record)
-	for _, id := range lost {
-		detail := "campaign " + id + " is no older than those reported, but its first line is damaged or gone: restore the record from git, or name a campaign by its id"
-		last.Ruling.Outcome = records.Fail
-		last.Ruling.Checks = append(last.Ruling.Checks, records.Check{Gate: records.GateVerdict, Outcome: records.Fail, Detail: detail})
-	}
-	return err
-}
-
 func (call reportCall) pick(record []*records.Entry) ([]*records.Entry, error) {
 	if !call.all && !call.wanted.isSet() {
 		if len(call.names) > 0 || len(record) == 0 {
@@ -196,20 +147,4 @@ func latestRun(record []*records.Entry) []*records.Entry {
 	return slices.DeleteFunc(slices.Clone(record), func(e *records.Entry) bool {
 		return e != last && (e.Campaign.Case == nil || last.Campaign.Case == nil || e.Campaign.Case.Series != last.Campaign.Case.Series)
 	})
-}
-
-// rulingError also says what failed on stderr, since the report may have gone to a file.
-func (a *app) rulingError(entries []*records.Entry) (err error) {
-	for _, entry := range entries {
-		if !entry.Ruling.Failed() {
-			continue
-		}
-		err = errGateFailed
-		for _, check := range entry.Ruling.Checks {
-			if check.Failed() {
-				a.note(fmt.Sprintf("capbench: %s fails %s: %s", strings.TrimSpace(entry.ID+" "+check.Arm), check.Gate, check.Detail))
-			}
-		}
-	}
-	return err
 }
