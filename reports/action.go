@@ -47,20 +47,3 @@ func Action(w io.Writer, entries []*records.Entry) error {
 	}
 	return writeJSON(w, points, "  ")
 }
-
-// mark is the one word for why a campaign's speed must not be used, or is "".
-func mark(e *records.Entry) string {
-	switch {
-	case e.Superseded != nil:
-		return strings.ToUpper(fate(e.Superseded))
-	case e.Status() != records.Clean:
-		return strings.ToUpper(string(e.Status()))
-	case e.Campaign.Simulated():
-		return "SIMULATED"
-	case checksOf(e, records.GateSpeed, records.Unchecked) != nil:
-		return "UNCHECKED"
-	case e.Campaign.SelfCheck:
-		return "SELF-CHECK"
-	}
-	return ""
-}

@@ -160,11 +160,6 @@ func firstParting(e *records.Entry, check records.Check) string {
 	return ""
 }
 
-// checksOf returns a gate's checks that have any of the outcomes, in the order of those.
-func checksOf(e *records.Entry, gate records.Gate, outcomes ...records.Outcome) []records.Check {
-	return checksWith(&records.Verdict{Checks: e.Checks(gate)}, outcomes...)
-}
-
 func firstOf(checks []records.Check) string {
 	first := checks[0]
 	text := strings.TrimPrefix(detailOf(first), "replay unverified: ")
@@ -179,71 +174,17 @@ func firstOf(checks []records.Check) string {
 	return text + "."
 }
 
-// replayEvidence says who counted each arm that must replay.
-func replayEvidence(e *records.Entry, proven bool) string {
-	if !proven {
-		return "no arm was held to replay. Set replays: required on the one that should"
+// opening is the answers, and then how far they hold: what a failure takes, and what was tried.
+func opening(e *records.Entry) []answer {
+	v, lines := verdictOf(e), answerLines(e)
+	if v.Shrunk != "" {
+		lines = append(lines, answer{"Shrunk", v.Shrunk, toneBad})
 	}
-	var parts []string
-	for _, result := range verdictOf(e).Arms {
-		isBuiltIn := func(arm records.Arm) bool { return arm.Name == result.Name && arm.Loop != "" }
-		switch {
-		case !mustReplay(e, result.Name):
-		case result.Launches != nil:
-			parts = append(parts, fmt.Sprintf("the witness counted %d graph launches in %s of %s", result.Launches.Graphs, plural(result.Launches.Steps, "warm step"), result.Name))
-		case slices.ContainsFunc(e.Campaign.Arms, isBuiltIn):
-			parts = append(parts, fmt.Sprintf("capbench's own engine counted %s in a leg of %s", counted(result), result.Name))
-		default:
-			parts = append(parts, fmt.Sprintf("%s reports %s in a leg, which is the engine's own word", result.Name, counted(result)))
-		}
-		if result.ReplayStops != "" {
-			parts = append(parts, "but it is "+result.ReplayStops)
-		}
+	if v.Reproducer != "" {
+		lines = append(lines, answer{"Repeat", ShellLine("capbench", "compare", v.Reproducer), toneBad})
 	}
-	return strings.Join(parts, "; ")
-}
-
-func mustReplay(e *records.Entry, name string) bool {
-	return slices.ContainsFunc(e.Campaign.Arms, func(arm records.Arm) bool { return arm.Name == name && arm.Replays.MustReplay() })
-}
-
-// counted is for an arm whose warm generations all have a count. Its cold ones may not.
-func counted(arm records.ArmResult) string {
-	if arm.Replays == nil {
-		return "a replay for each warm step"
+	if v.Covered != "" {
+		lines = append(lines, answer{Label: "Tried", Text: v.Covered})
 	}
-	return plural(*arm.Replays, "replay")
-}
-
-// tokenEvidence says how well the arms agreed, and over how much.
-func tokenEvidence(e *records.Entry, proven bool) string {
-	comparisons := verdictOf(e).Comparisons
-	switch {
-	case !proven:
-		return "there is no other arm to compare with. Add one, or give --against"
-	case len(comparisons) == 0:
-		passed := checksOf(e, records.GateTokens, records.Pass)
-		return passed[len(passed)-1].Detail // the ruling's
-	}
-	// The pair that has most to excuse, or else the one with least to show.
-	weakest := slices.MinFunc(comparisons, func(a, b records.Comparison) int { return a.Steps - b.Steps })
-	if at := slices.IndexFunc(comparisons, func(c records.Comparison) bool { return c.Tokens != records.Identical }); at >= 0 {
-		weakest = comparisons[at]
-	}
-	text := "every arm said the same in " + weakest.Coverage
-	if weakest.Tokens == records.Close {
-		text = fmt.Sprintf("the arms agree within the limits, as %s does with %s in %s", weakest.Arm, weakest.Baseline, weakest.Coverage)
-	} else if weakest.Tokens != records.Identical {
-		text = fmt.Sprintf("the arms part only at ties, as %s does from %s (%s: %s)", weakest.Arm, weakest.Baseline, weakest.Tokens, weakest.Coverage)
-	}
-	if weakest.Steps > 0 {
-		text += fmt.Sprintf(", over %s an arm", plural(weakest.Steps, "token"))
-	}
-	if saved := e.Campaign.Reference; saved != nil {
-		text += "; each agrees with the reference " + saved.File
-		if e.Campaign.Task == records.Generate {
-			text += " on its " + plural(len(saved.Sayings), "prompt")
-		}
-	}
-	return text
+	return lines
 }

@@ -43,8 +43,6 @@ type crashView struct {
 // ID returns the id of one of the view's sections.
 func (v campaignView) ID(section string) string { return v.painter.at.section(v.painter.ID, section) }
 
-func campaignTitle(e *records.Entry) string { return standing(e) + " · " + fullTitle(e) }
-
 func viewCampaign(p painter) campaignView {
 	e := p.Entry
 	view := campaignView{

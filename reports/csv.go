@@ -142,3 +142,28 @@ func exact(value *float64) string {
 	}
 	return strconv.FormatFloat(*value, 'g', -1, 64)
 }
+
+// workFields has an arm's counts and costs for the CSV. What is unknown is empty.
+func workFields(arm records.ArmResult) (fields []fact) {
+	for _, counter := range records.StepCounters() {
+		field := fact{Label: "per_token." + string(counter)}
+		if value, known := arm.PerToken[counter]; known {
+			field.Value = exact(&value)
+		}
+		fields = append(fields, field)
+	}
+	var capture *float64
+	if arm.Capture != nil {
+		capture = &arm.Capture.Seconds
+	}
+	return append(fields, fact{"foretold_tok_s", exact(arm.ForetoldTokensPerSecond)}, fact{"capture_s", exact(capture)})
+}
+
+// taskFields are the CSV's for a task that makes no tokens, whose tok_s is empty.
+func taskFields(e *records.Entry, arm records.ArmResult, leg *records.LegSpeed) []fact {
+	legRate := ""
+	if leg != nil && leg.Rate > 0 {
+		legRate = exact(&leg.Rate)
+	}
+	return []fact{{"task", e.Campaign.Task.String()}, {"unit", verdictOf(e).Unit}, {"rate", exact(arm.Rate)}, {"leg_rate", legRate}}
+}

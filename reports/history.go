@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/capbench/capbench/records"
@@ -17,9 +16,6 @@ type History struct {
 	series   []*series // the one with the newest campaign last
 	seriesOf map[string]*series
 }
-
-// Ancestry returns those of some commits that it knows, with each before its descendants.
-type Ancestry func(commits []string) []string
 
 // NewHistory takes campaigns oldest first, and does not need their legs. ancestry may be nil: a commit that it does
 // not know goes where it was first measured.
@@ -34,23 +30,6 @@ func NewHistory(record []*records.Entry, ancestry Ancestry) *History {
 		}
 	}
 	return h
-}
-
-func ranksOf(all []*series, ancestry Ancestry) map[string]int {
-	commits, ranks := map[string]bool{}, map[string]int{}
-	for _, s := range all {
-		for _, e := range s.Entries {
-			if git := commitOf(e, ""); git != nil {
-				commits[git.Commit] = true
-			}
-		}
-	}
-	if ancestry != nil && len(commits) > 0 {
-		for rank, commit := range ancestry(slices.Sorted(maps.Keys(commits))) {
-			ranks[commit] = rank
-		}
-	}
-	return ranks
 }
 
 // around returns the series that some campaigns belong to.

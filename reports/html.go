@@ -61,21 +61,3 @@ type reportView struct {
 	Series        []seriesView
 	SeriesLeftOut int
 }
-
-// A groupView sets several campaigns side by side.
-type groupView struct {
-	Findings []string // of a sweep
-	Tables   []*Table
-	Charts   []*chart
-}
-
-func viewGroup(entries []*records.Entry, at addresses) *groupView {
-	t, rows, findings := sideBySide(entries)
-	t.toneVerdicts(rows).linkRows(func(row int) string { return at.campaign(rows[row].ID) }, "campaign")
-	t.stacks = true
-	return &groupView{Findings: findings, Tables: []*Table{t}, Charts: sweepCharts(entries, at)}
-}
-
-func (s *series) link(at addresses) link {
-	return link{qualified("History", countSteps(s.steps)), at.series(s)}
-}

@@ -64,3 +64,27 @@ func ladderStamp(l *records.Ladder) string {
 	}
 	return strings.Join(parts, "; ")
 }
+
+// countCells counts them by status, as in "3 OK, 1 FAIL".
+func countCells(l *records.Ladder) string {
+	var counts []string
+	for _, status := range []records.CellStatus{records.CellOK, records.CellFail, records.CellUnsupported, records.CellIncomplete} {
+		if count := l.Count(status); count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", count, status))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+func ladderTally(l *records.Ladder) string {
+	tally, earlier := countCells(l), 0
+	for _, cell := range l.Cells {
+		if cell.Earlier {
+			earlier++
+		}
+	}
+	if earlier > 0 {
+		tally += fmt.Sprintf("; %d from an earlier run", earlier)
+	}
+	return tally
+}

@@ -65,14 +65,6 @@ func gravest(entries []*records.Entry, most int) []*records.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *records.Entry) bool { return !kept[e] })
 }
 
-// notices is a campaign's caveats, after its retraction if it has one.
-func notices(e *records.Entry) []caveat {
-	if e.Superseded == nil {
-		return caveats(e)
-	}
-	return append([]caveat{{toneBad, retraction(e)}}, caveats(e)...)
-}
-
 func (r room) entry(e *records.Entry) []string {
 	blocks := []string{"### " + markdownText(clip(campaignTitle(e), r.letters)) + "\n"}
 	if e.Superseded != nil {
@@ -140,14 +132,6 @@ func (r room) steps(all []step) string {
 	return r.bullets(items)
 }
 
-func logNames(e *records.Entry) []string {
-	names := make([]string, len(e.Legs))
-	for i := range e.Legs {
-		names[i] = e.Legs[i].Log
-	}
-	return names
-}
-
 func paragraph(text string) string { return lines(markdownText(text)) }
 
 func bullets(items []string) string {
@@ -165,14 +149,4 @@ func fold(summary string, blocks ...string) string {
 		return ""
 	}
 	return fmt.Sprintf("<details><summary>%s</summary>\n\n%s\n</details>\n", html.EscapeString(Printable(summary)), inside)
-}
-
-// joinBlocks leaves a blank line between blocks, and leaves out those that are empty.
-func joinBlocks(blocks []string) string {
-	return strings.Join(slices.DeleteFunc(blocks, func(block string) bool { return block == "" }), "\n")
-}
-
-func writeBlocks(w io.Writer, blocks []string) error {
-	_, err := io.WriteString(w, joinBlocks(blocks))
-	return err
 }

@@ -79,14 +79,6 @@ func ofLimit(arm records.ArmResult) string {
 // runsFromCache reports whether an arm is further past the limit than a probe's noise can take it.
 func runsFromCache(arm records.ArmResult) bool { return arm.Limit != nil && arm.Limit.Share > 1.1 }
 
-// qualified adds a remark in brackets, if there is one.
-func qualified(text, remark string) string {
-	if remark == "" {
-		return text
-	}
-	return text + " (" + remark + ")"
-}
-
 func replays(arm records.ArmResult) string {
 	switch {
 	case arm.Launches != nil:
@@ -98,10 +90,3 @@ func replays(arm records.ArmResult) string {
 }
 
 func pairName(c records.Comparison) string { return c.Arm + " ÷ " + c.Baseline }
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/capbench/capbench/records"
 )
@@ -29,14 +28,6 @@ func headlineFigure(e *records.Entry) string {
 	return fmt.Sprintf("%.3f, %s (%s)", *h.Ratio, speedVerdict(e, *h), pairName(*h))
 }
 
-// speedVerdict never calls an arm faster in a campaign whose figures must not be used.
-func speedVerdict(e *records.Entry, c records.Comparison) string {
-	if !isSound(e) && c.Ratio != nil {
-		return "not to be used"
-	}
-	return string(c.Speed)
-}
-
 // toneVerdicts colours, in a table that has a row for each campaign, the verdicts and whatever else went wrong.
 func (t *Table) toneVerdicts(entries []*records.Entry) *Table {
 	t.tones = func(row, column int) tone {
@@ -51,20 +42,6 @@ func (t *Table) toneVerdicts(entries []*records.Entry) *Table {
 		return ""
 	}
 	return t
-}
-
-func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
-
-// shortCommit marks a checkout that had changes with a plus.
-func shortCommit(git *records.Git) string {
-	if git == nil {
-		return ""
-	}
-	short := git.Commit[:min(len(git.Commit), 7)]
-	if git.Dirty {
-		short += "+"
-	}
-	return short
 }
 
 // overview sets several campaigns in one table: a row for each, with every arm's speed, and the results of the arm in its headline.
@@ -135,94 +112,15 @@ func answerTable(entries []*records.Entry) *Table {
 	return t
 }
 
-// armNames lists the arms of all the campaigns, in the order that they first appear.
-func armNames(entries []*records.Entry) (names []string) {
-	for _, e := range entries {
-		for _, arm := range verdictOf(e).Arms {
-			if !slices.Contains(names, arm.Name) {
-				names = append(names, arm.Name)
-			}
-		}
+// sideBySide returns the one table of several campaigns, the campaign of each of its rows, and what a sweep shows.
+func sideBySide(entries []*records.Entry) (t *Table, rows []*records.Entry, findings []string) {
+	s := sweepOf(entries)
+	if s == nil && isMotley(entries) {
+		return answerTable(entries), entries, nil
 	}
-	return names
-}
-
-// headlineComparisons returns the headline, with its arm's other comparisons.
-func headlineComparisons(e *records.Entry) (found []records.Comparison) {
-	h := e.Headline()
-	if h == nil {
-		return nil
+	if s == nil {
+		return overview(entries), entries, nil
 	}
-	for _, c := range verdictOf(e).Comparisons {
-		if c.Arm == h.Arm && c.Baseline != h.Baseline {
-			found = append(found, c)
-		}
-	}
-	return append([]records.Comparison{*h}, found...)
-}
-
-// namer chooses the name that has the device only where the campaigns differ in that.
-func namer(entries []*records.Entry, plain, withDevice func(*records.Entry) string) func(*records.Entry) string {
-	for _, e := range entries {
-		if deviceName(e.Campaign.Device) != deviceName(entries[0].Campaign.Device) {
-			return withDevice
-		}
-	}
-	return plain
-}
-
-// labels names campaigns that are shown together, with as much as it takes to tell them apart.
-func labels(entries []*records.Entry) []string {
-	all, name := make([]string, len(entries)), namer(entries, title, fullTitle)
-	for i, e := range entries {
-		all[i] = name(e)
-	}
-	for _, detail := range []func(*records.Entry) string{tokenCount, func(e *records.Entry) string { return e.ID }} {
-		first, differs := map[string]string{}, map[string]bool{}
-		for i, e := range entries {
-			if other, seen := first[all[i]]; !seen {
-				first[all[i]] = detail(e)
-			} else if other != detail(e) {
-				differs[all[i]] = true
-			}
-		}
-		for i, e := range entries {
-			if differs[all[i]] {
-				all[i] += ", " + detail(e)
-			}
-		}
-	}
-	return all
-}
-
-func tokenCount(e *records.Entry) string {
-	if w := e.Campaign.TimedWorkload(); w != nil {
-		if e.Campaign.Task != records.Generate {
-			return describeRepeat(e.Campaign.Task, w)
-		}
-		return plural(w.MaxTokens, "token")
-	}
-	return "untimed"
-}
-
-// tally sums up several campaigns, such as "3 campaigns: 2 clean, 1 failed".
-func tally(entries []*records.Entry) string {
-	counts := map[string]int{}
-	for _, e := range entries {
-		switch {
-		case e.Superseded != nil:
-			counts[fate(e.Superseded)]++
-		case e.Status() == records.Clean && e.Ruling.Failed():
-			counts["failed the gate"]++
-		default:
-			counts[string(e.Status())]++
-		}
-	}
-	var parts []string
-	for _, kind := range []string{"clean", "failed", "failed the gate", "incomplete", "superseded", "withdrawn"} {
-		if counts[kind] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
-		}
-	}
-	return strings.TrimSuffix(plural(len(entries), "campaign")+": "+strings.Join(parts, ", "), ": ")
+	t, rows = s.table()
+	return t, rows, s.findings()
 }

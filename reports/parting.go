@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/capbench/capbench/internal/outputs"
 	"github.com/capbench/capbench/records"
 )
 
@@ -121,6 +122,42 @@ func explainTensors(c records.Comparison) parting {
 	}
 	for _, file := range t.Files {
 		p.Facts = append(p.Facts, fact{"dump", file})
+	}
+	return p
+}
+
+func explainMismatch(m *records.Mismatch) parting {
+	p := parting{Heading: fmt.Sprintf("%s differs from %s in call %d", m.Arms[1], m.Arms[0], m.Call)}
+	labels := m.Arms
+	if labels[0] == labels[1] {
+		p.Heading = fmt.Sprintf("%s disagrees with itself in call %d", labels[0], m.Call)
+		labels = [2]string{"at first", "then"}
+	}
+	p.Facts = []fact{{"where", fmt.Sprintf("leg %d (%s), repeat %d", m.Leg, m.Workload, m.Repeat)}}
+	if m.Unlike != "" {
+		p.Facts = append(p.Facts, fact{"tensor", m.Tensor + " " + m.Unlike})
+		return p
+	}
+	p.Facts = append(p.Facts,
+		fact{"element", outputs.Element(m.Tensor, m.Index)}, fact{labels[0], m.Expected}, fact{labels[1], m.Got},
+		fact{"tolerance", fmt.Sprintf("%.3g there; %d of the tensor's %s are past theirs", m.Allowed, m.Over, plural(m.Elements, "value"))})
+	if m.Cause != "" {
+		p.Facts = append(p.Facts, fact{"cause", m.Cause})
+	}
+	return p
+}
+
+func explainDisagreements(c records.Comparison) parting {
+	p := parting{Heading: fmt.Sprintf("%s and %s differ on the top choice of %s", c.Arm, c.Baseline, plural(len(c.Disagreements), "question"))}
+	for _, d := range c.Disagreements {
+		p.Facts = append(p.Facts, fact{"question", fmt.Sprintf("%q in request %d of workload %s (%s)", clip(d.Question, 80), d.Prompt, d.Workload, plural(d.InputTokens, "token"))})
+		for side, arm := range []string{c.Baseline, c.Arm} {
+			var options []string
+			for _, option := range d.TopTwo[side] {
+				options = append(options, fmt.Sprintf("%q %.6g", clip(option.Key, 80), option.Probability))
+			}
+			p.Facts = append(p.Facts, fact{"  " + arm, strings.Join(options, ", then ")})
+		}
 	}
 	return p
 }

@@ -100,16 +100,6 @@ func describeOrder(e *records.Entry) string {
 	return strings.Join(triples, " ") + ", where " + strings.Join(key, ", ")
 }
 
-func describeCommit(git *records.Git) string {
-	switch {
-	case git == nil:
-		return ""
-	case git.Dirty:
-		return git.Commit + ", with uncommitted changes"
-	}
-	return git.Commit
-}
-
 // repeatLines is the command that repeats a campaign, for a shell.
 func repeatLines(c *records.Campaign) []string {
 	if len(c.Command) == 0 {

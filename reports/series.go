@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -131,22 +130,6 @@ func seriesOf(record []*records.Entry) (all []*series) {
 	return all
 }
 
-// shownTitle names a campaign that has neither a name nor a model by its arms, for a reader who sees its id too.
-func shownTitle(e *records.Entry) string {
-	if arms := armNames([]*records.Entry{e}); arms != nil {
-		return strings.Replace(title(e), e.ID, strings.Join(arms, ", "), 1)
-	}
-	return title(e)
-}
-
-func seriesTitle(e *records.Entry) string {
-	text := shownTitle(e) + strings.TrimPrefix(fullTitle(e), title(e))
-	if e.Campaign.Simulated() {
-		return qualified(text, "SIMULATED")
-	}
-	return text
-}
-
 // tellApart gives each of several series the settings that not all of them have.
 func tellApart(alike []*series) {
 	const mostLetters = 90
@@ -170,65 +153,4 @@ func tellApart(alike []*series) {
 	for i, s := range alike {
 		s.Variant = short[variants[i]]
 	}
-}
-
-// commitOf returns the commit that an arm ran, or nil. For "" it is that of the last arm, which is the one at stake.
-func commitOf(e *records.Entry, name string) *records.Git {
-	for _, arm := range slices.Backward(e.Campaign.Arms) {
-		if name == "" || arm.Name == name {
-			return cmp.Or(arm.Git, e.Campaign.Git)
-		}
-	}
-	return e.Campaign.Git
-}
-
-// chooseCommits goes by the working folder's commits where only those change. The arms' checkout then holds just a
-// wrapper or an interpreter, and says nothing of what was measured.
-func (s *series) chooseCommits() {
-	ofArms, ofFolder := map[string]bool{}, map[string]bool{}
-	for _, e := range s.Entries {
-		ofArms[cmp.Or(commitOf(e, ""), &records.Git{}).Commit] = true
-		ofFolder[cmp.Or(e.Campaign.Git, &records.Git{}).Commit] = true
-	}
-	if len(ofArms) > 1 || len(ofFolder) == 1 {
-		return
-	}
-	for i, e := range s.Entries {
-		bare := *e
-		bare.Campaign.Arms = slices.Clone(e.Campaign.Arms)
-		for k := range bare.Campaign.Arms {
-			bare.Campaign.Arms[k].Git = nil
-		}
-		s.Entries[i] = &bare
-	}
-}
-
-// sortByCommit takes campaigns that are in the order of time. Each commit's campaigns go where its first was, so
-// that running an old commit again is no recovery. Then the commits that have a rank trade places to follow it.
-func (s *series) sortByCommit(ranks map[string]int) {
-	var groups [][]*records.Entry
-	var ranked []int
-	groupOf := map[string]int{}
-	for _, e := range s.Entries {
-		git := commitOf(e, "")
-		if git == nil {
-			groups = append(groups, []*records.Entry{e})
-			continue
-		}
-		if _, seen := groupOf[git.Commit]; !seen {
-			if _, known := ranks[git.Commit]; known {
-				ranked = append(ranked, len(groups))
-			}
-			groupOf[git.Commit] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[groupOf[git.Commit]] = append(groups[groupOf[git.Commit]], e)
-	}
-	rank := func(group int) int { return ranks[commitOf(groups[group][0], "").Commit] }
-	inOrder := slices.SortedFunc(slices.Values(ranked), func(a, b int) int { return rank(a) - rank(b) })
-	sorted := slices.Clone(groups)
-	for i, place := range ranked {
-		sorted[place] = groups[inOrder[i]]
-	}
-	s.Entries, s.byAncestry = slices.Concat(sorted...), len(ranked) == len(groups)
 }

@@ -1,25 +1,11 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
-	"html/template"
 	"slices"
-	"strings"
-
-	"github.com/go-echarts/go-echarts/v2/charts"
-	"github.com/go-echarts/go-echarts/v2/opts"
 
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports/internal/steps"
-)
-
-// mostPoints is how many campaigns a chart or a list has, so that a page opens quickly however long the record grows.
-const mostPoints = 200
-
-var (
-	failedLook    = legendItem{"failed or incomplete", "bad", "M2 0L5 3L8 0L10 2L7 5L10 8L8 10L5 7L2 10L0 8L3 5L0 2Z"}
-	retractedLook = legendItem{"superseded or withdrawn", "void", "M0 5A5 5 0 1 1 10 5A5 5 0 1 1 0 5ZM2 5A3 3 0 1 0 8 5A3 3 0 1 0 2 5Z"}
 )
 
 // A seriesView is a stretch of a series, as a page shows it.
@@ -136,69 +122,6 @@ func (s stretch) caption() string {
 	return fmt.Sprintf("%s of %s, %s. Noise alone shows a step in under %g%% of histories.", count, describeWork(c.Task, c.TimedWorkload()), order, 100*falseAlarms)
 }
 
-// place is a campaign's label on the axis.
-func place(e *records.Entry) string {
-	return cmp.Or(shortCommit(commitOf(e, "")), e.Campaign.Started.UTC().Format("Jan 2 15:04"))
-}
-
-func (s stretch) chart(title, caption string, ofRatios bool, pageArms []string) *chart {
-	var places []string
-	for _, e := range s.entries() {
-		places = append(places, Printable(place(e)))
-	}
-	c := &chart{Title: title, Caption: caption, Height: 250}
-	c.plot = newPlot(opts.XAxis{Type: "category", Data: places}, opts.YAxis{Type: "value", Scale: opts.Bool(ofRatios)})
-	shown := slices.DeleteFunc(slices.Clone(s.lines), func(l line) bool { return (l.baseline != "") != ofRatios })
-	size := min(10, max(5, 400/len(places)))
-	for _, l := range shown {
-		look, points := armLegend(slices.Index(pageArms, l.arm), l.name()), s.points([]line{l}, isSound)
-		c.addLine(opts.LineStyle{Color: look.Colour, Width: 2}, points, s.bands(l)...)
-		c.addPoints(look, size, points)
-		c.Legend = append(c.Legend, look)
-	}
-	for _, look := range []legendItem{failedLook, retractedLook} {
-		points := s.points(shown, func(e *records.Entry) bool { return !isSound(e) && (e.Superseded != nil) == (look == retractedLook) })
-		if points != nil {
-			c.addPoints(look, size+2, points)
-			c.Legend = append(c.Legend, look)
-		}
-	}
-	return c
-}
-
-// bands shades the places at which a line has a step.
-func (s stretch) bands(l line) (shading []charts.SeriesOpts) {
-	for _, found := range s.steps {
-		moved := slices.ContainsFunc(found.moves, func(m move) bool { return m.line == l })
-		if moved && found.after > s.from && found.before < s.to-1 {
-			style := &opts.ItemStyle{Color: string(found.tone()), Opacity: opts.Float(0.18)}
-			shading = append(shading, charts.WithMarkAreaData([]opts.MarkAreaData{
-				{XAxis: max(found.before, s.from) - s.from, MarkAreaStyle: opts.MarkAreaStyle{ItemStyle: style}}, {XAxis: min(found.after, s.to-1) - s.from},
-			}))
-		}
-	}
-	return shading
-}
-
-func (s stretch) points(shown []line, picks func(*records.Entry) bool) (points []opts.ScatterData) {
-	for i, e := range s.entries() {
-		for _, l := range shown {
-			if value := l.value(e); value != nil && picks(e) {
-				tip := []string{l.name() + ": " + l.format(*value), standing(e), retraction(e), commitTip(e, l.arm), e.ID}
-				points = append(points, linked(point(i, *value, tip...), cmp.Or(s.at.campaign(e.ID), "#row-"+fileName(e.ID))))
-			}
-		}
-	}
-	return points
-}
-
-func commitTip(e *records.Entry, arm string) string {
-	if commit := shortCommit(commitOf(e, arm)); commit != "" {
-		return "commit " + commit
-	}
-	return ""
-}
-
 // table has the newest campaign first.
 func (s stretch) table() *Table {
 	entries := slices.Clone(s.entries())
@@ -215,43 +138,6 @@ func (s stretch) table() *Table {
 	return t.toneVerdicts(entries).linkRows(func(row int) string { return s.at.campaign(entries[row].ID) }, "commit", "campaign")
 }
 
-// A seriesCard stands for a series in a list.
-type seriesCard struct {
-	*series
-	Address, Badge, Summary, Failing string
-	Tone                             tone
-	Sketch                           template.HTML
-}
-
-func (s *series) card(at addresses) seriesCard {
-	card := seriesCard{series: s, Address: at.series(s), Failing: s.failing(), Summary: plural(len(s.Entries), "campaign")}
-	card.Badge, card.Tone = s.badge()
-	if arms := s.latest().Campaign.Arms; len(arms) > 0 {
-		l := line{arm: arms[len(arms)-1].Name}
-		var values []float64
-		for _, e := range s.Entries {
-			if value := l.value(e); value != nil && isSound(e) {
-				values = append(values, *value)
-			}
-		}
-		if values != nil {
-			card.Summary += fmt.Sprintf("; %s last ran clean at %s", l.arm, l.format(values[len(values)-1]))
-		}
-		card.Sketch = sketch(values)
-	}
-	return card
-}
-
-// sketch draws values from zero as a small line, which needs no script.
-func sketch(values []float64) template.HTML {
-	if len(values) < 2 || slices.Max(values) <= 0 {
-		return ""
-	}
-	var path strings.Builder
-	top, count := slices.Max(values), min(len(values), mostPoints)
-	for i := range count {
-		value := values[i*(len(values)-1)/(count-1)]
-		fmt.Fprintf(&path, "%.1f,%.1f ", 200*float64(i)/float64(count-1), 40-38*value/top)
-	}
-	return template.HTML(`<svg class="sketch" viewBox="0 0 200 40" preserveAspectRatio="none" aria-hidden="true"><polyline points="` + path.String() + `"/></svg>`)
+func (s *series) link(at addresses) link {
+	return link{qualified("History", countSteps(s.steps)), at.series(s)}
 }

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"html/template"
 	"maps"
 	"runtime"
-	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -108,119 +105,4 @@ func (s *site) gather(dir string) {
 	for _, e := range s.record {
 		s.campaigns = append(s.campaigns, s.listed[e.ID])
 	}
-}
-
-// inner is for every page but the index.
-func (s *site) inner() addresses { return addresses{site: s, root: "../"} }
-
-func (s *site) write(path string, p page, name string, view any) error {
-	p.at = addresses{site: s}
-	if strings.Contains(path, "/") {
-		p.at, p.Trail = s.inner(), append([]link{{"All results", "../index.html"}}, p.Trail...)
-	}
-	var text strings.Builder
-	if err := p.write(&text, name, view); err != nil {
-		return err
-	}
-	return s.folder.write(path, text.String())
-}
-
-func (s *site) writeCampaign(e *records.Entry) error {
-	logs, err := s.folder.addLogs(e.Legs)
-	if err != nil {
-		return err
-	}
-	at := s.inner()
-	view := viewCampaign(painter{Entry: e, arms: armNames([]*records.Entry{e}), at: at, logs: logs})
-	view.Unfolded = true
-	if one := s.seriesOf[e.ID]; one != nil {
-		view.Related = append(view.Related, one.link(at))
-		if before := s.places[e.ID] - 1; before >= 0 {
-			view.Related = append(view.Related, link{"Before it: " + place(one.Entries[before]), at.campaign(one.Entries[before].ID)})
-		}
-		if after := s.places[e.ID] + 1; after < len(one.Entries) {
-			view.Related = append(view.Related, link{"After it: " + place(one.Entries[after]), at.campaign(one.Entries[after].ID)})
-		}
-	}
-	p := page{Title: campaignTitle(e), Charts: len(view.Charts) > 0 || view.Parted != nil}
-	if c := e.Campaign.Case; c != nil {
-		p.Trail = append(p.Trail, link{"Its " + groupKind(e), at.root + groupPath(c.Series)})
-	}
-	if ladder := s.ladderOf[e.ID]; ladder != nil {
-		p.Trail = append(p.Trail, link{"Ladder " + ladder.Name, at.root + ladderPath(ladder.Name)})
-	}
-	return s.write(campaignPath(e.ID), p, "campaign", view)
-}
-
-// writeSeries gives a long series a page for each stretch, besides the one for its newest campaigns.
-func (s *site) writeSeries(one *series) error {
-	at := s.inner()
-	stretches, pages := map[string]stretch{seriesPath(one, ""): one.newest(at)}, []link(nil)
-	for _, part := range partsOf(len(one.Entries), mostPoints) {
-		path := seriesPath(one, part.suffix())
-		stretches[path], pages = stretch{one, part.from, part.to, at}, append(pages, link{part.String(), at.root + path})
-	}
-	for path, shown := range stretches {
-		view := shown.view(nil)
-		view.Pages, view.Unfolded = pages, true
-		if err := s.write(path, page{Title: "History of " + one.Name(), Charts: view.Charts != nil}, "series", view); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func groupKind(e *records.Entry) string {
-	if len(e.Campaign.Params) > 0 {
-		return "sweep"
-	}
-	return "run"
-}
-
-func groupTitle(group []*records.Entry) string {
-	first := group[0]
-	kind := "Cases"
-	if len(first.Campaign.Params) > 0 {
-		kind = "Sweep"
-	}
-	return fmt.Sprintf("%s of %s, %s", kind, cmp.Or(first.Campaign.Name, first.Campaign.Model.Name, "an engine"), date(first.Campaign.Started))
-}
-
-func (s *site) writeGroup(group []*records.Entry) error {
-	view := reportView{Title: groupTitle(group), Lead: tally(group), Group: viewGroup(group, s.inner())}
-	return s.write(groupPath(group[0].Campaign.Case.Series), page{Title: view.Title, Charts: view.Group.Charts != nil}, "report", view)
-}
-
-func (s *site) writeLadder(l *records.Ladder) error {
-	view := viewLadder(l, s.inner())
-	return s.write(ladderPath(l.Name), page{Title: ladderHeading(l), Charts: view.Charts != nil}, "ladder", view)
-}
-
-// A part is the items of a long list from one index up to another. Parts are counted from the oldest item, so that
-// each keeps its address as the list grows.
-type part struct{ from, to int }
-
-// partsOf returns nil for a list that needs no parts.
-func partsOf(count, most int) (parts []part) {
-	for from := 0; from < count && count > most; from += mostPoints {
-		parts = append(parts, part{from, min(from+mostPoints, count)})
-	}
-	return parts
-}
-
-func (p part) String() string { return fmt.Sprintf("%d to %d", p.from+1, p.to) }
-
-func (p part) suffix() string { return fmt.Sprintf("-from-%d", p.from+1) }
-
-// newestFirst returns a part of a list that is oldest first.
-func newestFirst[T any](all []T, p part) []T {
-	items := slices.Clone(all[p.from:p.to])
-	slices.Reverse(items)
-	return items
-}
-
-func render(name string, view any) (template.HTML, error) {
-	var out strings.Builder
-	err := templates().ExecuteTemplate(&out, name, view)
-	return template.HTML(out.String()), err
 }

@@ -138,3 +138,9 @@ func ladderList(ladders []*records.Ladder, at addresses) *Table {
 	}
 	return t.linkRows(func(row int) string { return at.root + ladderPath(ladders[row].Name) }, "ladder")
 }
+
+func render(name string, view any) (template.HTML, error) {
+	var out strings.Builder
+	err := templates().ExecuteTemplate(&out, name, view)
+	return template.HTML(out.String()), err
+}

@@ -1,9 +1,7 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/capbench/capbench/records"
@@ -68,18 +66,6 @@ func succession(e *records.Entry) string {
 	return "Supersedes " + strings.Join(e.Supersedes, ", ") + "."
 }
 
-func checksWith(v *records.Verdict, outcomes ...records.Outcome) []records.Check {
-	var checks []records.Check
-	for _, outcome := range outcomes {
-		for _, check := range v.Checks {
-			if check.Outcome == outcome {
-				checks = append(checks, check)
-			}
-		}
-	}
-	return checks
-}
-
 // A tone is how a page colours a verdict or a note. The words always say it too.
 type tone string
 
@@ -100,74 +86,49 @@ func toneOf(e *records.Entry) tone {
 	return toneGood
 }
 
-// isSound reports whether a campaign is clean and current.
-func isSound(e *records.Entry) bool { return e.Status() == records.Clean && e.Superseded == nil }
-
-// A caveat is one line that must stand beside the figures.
-type caveat struct {
-	Tone tone
-	Text string
-}
-
-// caveats returns all of a campaign's but its retraction, the gravest first.
-func caveats(e *records.Entry) []caveat {
-	v := verdictOf(e)
-	var all []caveat
-	if e.Verdict == nil {
-		all = append(all, caveat{toneBad, "The campaign has no verdict: it was killed, or is still running."})
-	}
-	checks := checksWith(v, records.Fail, records.Waived, records.Unchecked)
-	if e.Ruling != nil {
-		checks = append(checks, e.Ruling.Checks...)
-	}
-	for _, check := range checks {
-		shade := cmp.Or(map[records.Outcome]tone{records.Fail: toneBad, records.Pass: toneGood}[check.Outcome], toneWarn)
-		all = append(all, caveat{shade, fmt.Sprintf("%s %s: %s", strings.ToUpper(string(check.Outcome)), subject(check), detailOf(check))})
-	}
-	if r := e.Ruling; r != nil && r.Against != "" && !r.Paired {
-		const unpaired = "The comparison with %s is not paired: whatever else changed between the two campaigns is in its ratios too."
-		all = append(all, caveat{toneWarn, strings.Join(append([]string{fmt.Sprintf(unpaired, r.Against)}, r.Notes...), " ")})
-	}
-	if e.Campaign.Simulated() {
-		all = append(all, caveat{toneWarn, "The device was simulated: tokens and replays count, but there is no verdict on speed."})
-	} else if v.Provisional && v.Status != records.Incomplete {
-		all = append(all, caveat{toneWarn, "Provisional: with fewer than 6 triples, neither the order nor the intervals can be relied on."})
-	}
-	for _, warning := range v.Warnings {
-		all = append(all, caveat{toneWarn, "Warning: " + warning})
-	}
-	return all
-}
-
-// demandedMatch is how a check of tokens ends in an older record, where it reads as if the tokens had matched.
-var demandedMatch = regexp.MustCompile(` \(match: (identical|near-tie)\)`)
-
-func detailOf(check records.Check) string {
-	return demandedMatch.ReplaceAllStringFunc(check.Detail, func(found string) string {
-		if strings.Contains(found, string(records.MatchNearTie)) {
-			return ", where the arms may part only at near-ties"
-		}
-		return ", where the arms must not differ at all"
-	})
-}
-
-func subject(check records.Check) string {
+// mark is the one word for why a campaign's speed must not be used, or is "".
+func mark(e *records.Entry) string {
 	switch {
-	case check.Baseline != "":
-		return fmt.Sprintf("%s, %s against %s", check.Gate, check.Arm, check.Baseline)
-	case check.Arm != "":
-		return fmt.Sprintf("%s, %s", check.Gate, check.Arm)
+	case e.Superseded != nil:
+		return strings.ToUpper(fate(e.Superseded))
+	case e.Status() != records.Clean:
+		return strings.ToUpper(string(e.Status()))
+	case e.Campaign.Simulated():
+		return "SIMULATED"
+	case checksOf(e, records.GateSpeed, records.Unchecked) != nil:
+		return "UNCHECKED"
+	case e.Campaign.SelfCheck:
+		return "SELF-CHECK"
 	}
-	return string(check.Gate)
+	return ""
 }
 
-// againstFirst returns nil for the first arm itself.
-func againstFirst(e *records.Entry, arm string) *records.Comparison {
-	v := verdictOf(e)
-	for i, c := range v.Comparisons {
-		if len(v.Arms) > 0 && c.Arm == arm && c.Baseline == v.Arms[0].Name {
-			return &v.Comparisons[i]
+// speedVerdict never calls an arm faster in a campaign whose figures must not be used.
+func speedVerdict(e *records.Entry, c records.Comparison) string {
+	if !isSound(e) && c.Ratio != nil {
+		return "not to be used"
+	}
+	return string(c.Speed)
+}
+
+// tally sums up several campaigns, such as "3 campaigns: 2 clean, 1 failed".
+func tally(entries []*records.Entry) string {
+	counts := map[string]int{}
+	for _, e := range entries {
+		switch {
+		case e.Superseded != nil:
+			counts[fate(e.Superseded)]++
+		case e.Status() == records.Clean && e.Ruling.Failed():
+			counts["failed the gate"]++
+		default:
+			counts[string(e.Status())]++
 		}
 	}
-	return nil
+	var parts []string
+	for _, kind := range []string{"clean", "failed", "failed the gate", "incomplete", "superseded", "withdrawn"} {
+		if counts[kind] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
+		}
+	}
+	return strings.TrimSuffix(plural(len(entries), "campaign")+": "+strings.Join(parts, ", "), ": ")
 }

@@ -127,24 +127,6 @@ func (p *picture) lastLines(e *records.Entry) {
 	}
 }
 
-func subtitle(e *records.Entry) string {
-	c := &e.Campaign
-	parts := []string{deviceName(c.Device)}
-	if c.Model.Seeded {
-		parts = append(parts, "seeded weights")
-	}
-	for _, f := range setting(e) {
-		if f.Label == "except" {
-			parts = append(parts, f.Value)
-		}
-	}
-	if w := c.TimedWorkload(); w != nil {
-		parts = append(parts, describeRepeat(c.Task, w))
-	}
-	parts = append(parts, commitTip(e, ""), e.ID)
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
-}
-
 // findings has what the bars leave out of each arm.
 func findings(e *records.Entry) string {
 	var parts, counts []string

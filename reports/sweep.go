@@ -225,16 +225,3 @@ func (s *sweep) turningPoint(c curve) string {
 	}
 	return fmt.Sprintf(" It stops paying between %s and %s.", s.ticks[paying], s.ticks[stopped])
 }
-
-// sideBySide returns the one table of several campaigns, the campaign of each of its rows, and what a sweep shows.
-func sideBySide(entries []*records.Entry) (t *Table, rows []*records.Entry, findings []string) {
-	s := sweepOf(entries)
-	if s == nil && isMotley(entries) {
-		return answerTable(entries), entries, nil
-	}
-	if s == nil {
-		return overview(entries), entries, nil
-	}
-	t, rows = s.table()
-	return t, rows, s.findings()
-}

@@ -3,8 +3,6 @@ package reports
 import (
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/capbench/capbench/records"
 )
@@ -58,56 +56,4 @@ func labelled(answers []answer) string {
 		text += lines(fmt.Sprintf("%-*s %s", width, a.Label+":", a.Text))
 	}
 	return text
-}
-
-// sayings quotes the first prompt and its continuation: once if the arms agree, and else for each.
-func sayings(e *records.Entry) []fact {
-	var facts []fact
-	differ := false
-	for _, arm := range verdictOf(e).Arms {
-		if arm.Text != "" {
-			facts = append(facts, fact{arm.Name, strconv.Quote(clip(arm.Text, 600))})
-			differ = differ || facts[len(facts)-1].Value != facts[0].Value
-		}
-	}
-	if facts == nil || len(e.Campaign.Workloads) == 0 || len(e.Campaign.Workloads[0].Prompts) == 0 {
-		return nil
-	}
-	if !differ {
-		facts = []fact{{"text", facts[0].Value}}
-	}
-	return append([]fact{{"prompt", describePrompt(e.Campaign.Workloads[0].Prompts[0])}}, facts...)
-}
-
-func clip(text string, most int) string {
-	if letters := []rune(text); len(letters) > most {
-		return string(letters[:most]) + "…"
-	}
-	return text
-}
-
-// lines leaves out those that are empty.
-func lines(all ...string) string {
-	var text strings.Builder
-	for _, line := range all {
-		if line != "" {
-			text.WriteString(Printable(line) + "\n")
-		}
-	}
-	return text.String()
-}
-
-func indented(text string) string {
-	return strings.TrimSuffix("  "+strings.ReplaceAll(text, "\n", "\n  "), "  ")
-}
-
-func aligned(facts []fact, indent string) string {
-	if len(facts) == 0 {
-		return ""
-	}
-	t := Table{Header: []string{indent + facts[0].Label, facts[0].Value}}
-	for _, f := range facts[1:] {
-		t.Add(indent+f.Label, f.Value)
-	}
-	return t.String()
 }

@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -41,15 +40,6 @@ func armTable(e *records.Entry) *Table {
 	}
 	t.dropBlank("of limit", "timing")
 	return t
-}
-
-// extremes returns the speeds of an arm's slowest and fastest legs, which are nil if none was timed.
-func extremes(arm records.ArmResult) (slowest, fastest *float64) {
-	if len(arm.Legs) == 0 {
-		return nil, nil
-	}
-	bySpeed := func(a, b records.LegSpeed) int { return cmp.Compare(a.Speed(), b.Speed()) }
-	return new(slices.MinFunc(arm.Legs, bySpeed).Speed()), new(slices.MaxFunc(arm.Legs, bySpeed).Speed())
 }
 
 // details lists each arm's further figures. One that all arms share is given once.
@@ -153,4 +143,38 @@ func passedTable(e *records.Entry) *Table {
 		}
 	}
 	return t
+}
+
+// requestTable has the time of a decision in each bucket of length.
+func requestTable(e *records.Entry) *Table {
+	t := &Table{Header: []string{"arm", "requests up to", "a request", unitOf(e)}, Right: []int{1, 2, 3}}
+	for _, arm := range verdictOf(e).Arms {
+		for _, bucket := range arm.Requests {
+			speed := unknown
+			if bucket.Rate > 0 {
+				speed = rate(&bucket.Rate)
+			}
+			t.Add(arm.Name, strconv.Itoa(bucket.UpTo), fmt.Sprintf("%.2f ms", 1e3*bucket.Seconds), speed)
+		}
+	}
+	return t
+}
+
+// sayings quotes the first prompt and its continuation: once if the arms agree, and else for each.
+func sayings(e *records.Entry) []fact {
+	var facts []fact
+	differ := false
+	for _, arm := range verdictOf(e).Arms {
+		if arm.Text != "" {
+			facts = append(facts, fact{arm.Name, strconv.Quote(clip(arm.Text, 600))})
+			differ = differ || facts[len(facts)-1].Value != facts[0].Value
+		}
+	}
+	if facts == nil || len(e.Campaign.Workloads) == 0 || len(e.Campaign.Workloads[0].Prompts) == 0 {
+		return nil
+	}
+	if !differ {
+		facts = []fact{{"text", facts[0].Value}}
+	}
+	return append([]fact{{"prompt", describePrompt(e.Campaign.Workloads[0].Prompts[0])}}, facts...)
 }

@@ -1,11 +1,6 @@
-// Package reports shows campaigns to people and to other programs. It reads only records.
-//
-// No report gives a campaign's speed without its failure, waivers and unchecked gates, or a superseded figure
-// without saying so. Names, prompts and model output stay text in every format.
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,32 +8,6 @@ import (
 
 	"github.com/capbench/capbench/records"
 )
-
-// verdictOf gives a campaign that never reached its verdict an empty one.
-func verdictOf(e *records.Entry) *records.Verdict {
-	return cmp.Or(e.Verdict, &records.Verdict{Status: records.Incomplete, Arms: []records.ArmResult{}, Comparisons: []records.Comparison{}})
-}
-
-// title is the shortest thing that tells a campaign from the others beside it.
-func title(e *records.Entry) string {
-	c := &e.Campaign
-	name := cmp.Or(c.Name, c.Model.Name, e.ID)
-	if c.Name != "" && c.Model.Name != "" {
-		name += ": " + c.Model.Name
-	}
-	return qualified(name, c.Params.String())
-}
-
-// deviceName prefers the make to the name that it was opened by.
-func deviceName(d records.Device) string { return cmp.Or(d.Model, d.Name) }
-
-// fullTitle says what ran on what.
-func fullTitle(e *records.Entry) string {
-	if device := deviceName(e.Campaign.Device); device != "" {
-		return title(e) + " on " + device
-	}
-	return title(e)
-}
 
 func describeModel(m records.Model) string {
 	if m.Seeded {
@@ -60,9 +29,6 @@ func describeDevice(d records.Device) string {
 	}
 	return d.Name + " (" + strings.Join(details, "; ") + ")"
 }
-
-// A fact is one labelled line about a campaign.
-type fact struct{ Label, Value string }
 
 // setting says what ran where.
 func setting(e *records.Entry) []fact {
@@ -98,14 +64,6 @@ func describeSource(source *records.PromptSource) string {
 		return fmt.Sprintf("all %d of %s (sha256 %.12s)", source.Total, source.File, source.Digest)
 	}
 	return fmt.Sprintf("%d of the %d in %s (sha256 %.12s), drawn with seed %d", source.Taken, source.Total, source.File, source.Digest, *source.Seed)
-}
-
-// order returns a campaign's triples, without those that it stopped short of because it had seen enough.
-func order(e *records.Entry) [][]string {
-	if stop := verdictOf(e).StoppedAt; stop > 0 && stop < len(e.Campaign.Order) {
-		return e.Campaign.Order[:stop]
-	}
-	return e.Campaign.Order
 }
 
 func describeTriples(e *records.Entry) string {

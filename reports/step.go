@@ -91,11 +91,6 @@ func (s *series) findSteps() {
 	slices.SortStableFunc(s.steps, func(a, b step) int { return a.after - b.after })
 }
 
-// isBelieved reports whether a campaign is clean and current, with no doubt of its clocks.
-func isBelieved(e *records.Entry) bool {
-	return isSound(e) && checksOf(e, records.GateSpeed, records.Unchecked, records.Waived) == nil
-}
-
 // add joins a step of one line to another's that lies between the same commits. Where a base and a change are two
 // arms, that is a campaign later for the base.
 func (s *series) add(next step) {

@@ -1,87 +1,10 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-
-	"github.com/go-echarts/go-echarts/v2/opts"
-
-	"github.com/capbench/capbench/records"
 )
-
-const curveCaption = "Paired ratios of speed, with 95% intervals. Above 1 the first arm named is the faster. A grey point must not be used."
-
-// A plotted is one point of a curve, with its interval cut to what a chart has room for.
-type plotted struct {
-	*records.Entry
-	tick             int
-	ratio, low, high float64
-}
-
-// plot returns the points of each curve that have a ratio, and the range that holds them all and 1.
-func (s *sweep) plot() (curves [][]plotted, bottom, top float64) {
-	bottom, top = 1, 1
-	for _, c := range s.curves {
-		var points []plotted
-		for tick, e := range c.points {
-			if e == nil || e.Headline() == nil || e.Headline().Ratio == nil {
-				continue
-			}
-			// Two triples can give a bound so far out that nothing else would be seen. The table has it.
-			h := e.Headline()
-			p := plotted{e, tick, *h.Ratio, *cmp.Or(h.Low, h.Ratio), min(*cmp.Or(h.High, h.Ratio), 3**h.Ratio)}
-			points, bottom, top = append(points, p), min(bottom, p.low), max(top, p.high)
-		}
-		curves = append(curves, points)
-	}
-	return curves, bottom, top
-}
-
-func (p plotted) colour(curve int) string {
-	if !isSound(p.Entry) {
-		return "void"
-	}
-	return armColour(curve)
-}
-
-// sweepCharts returns the curve of a sweep in which some point has a ratio, and else nothing.
-func sweepCharts(entries []*records.Entry, at addresses) []*chart {
-	s := sweepOf(entries)
-	if s == nil {
-		return nil
-	}
-	curves, _, _ := s.plot()
-	if len(slices.Concat(curves...)) == 0 {
-		return nil
-	}
-	ticks := make([]string, len(s.ticks))
-	for i, tick := range s.ticks {
-		ticks[i] = Printable(clip(tick, 24))
-	}
-	c := &chart{Title: s.title(), Caption: curveCaption, Height: 300}
-	c.plot = newPlot(opts.XAxis{Type: "category", Data: ticks}, opts.YAxis{Type: "value", Scale: opts.Bool(true), AxisLabel: &opts.AxisLabel{Formatter: "{value}×"}})
-	c.addLine(opts.LineStyle{Color: "void", Width: 1, Type: "dashed"}, []opts.ScatterData{point(0, 1), point(len(ticks)-1, 1)})
-	for i, points := range curves {
-		look := armLegend(i, s.curves[i].label)
-		if len(curves) > 1 {
-			c.Legend = append(c.Legend, look)
-		}
-		var through []opts.ScatterData
-		for _, p := range points {
-			tip := []string{p.Campaign.Params.String(), fmt.Sprintf("%.3f: %s", p.ratio, pointSpeed(p.Entry)), "95% interval " + interval(*p.Headline())}
-			dot := linked(point(p.tick, p.ratio, tip...), at.campaign(p.ID))
-			c.addLine(opts.LineStyle{Color: p.colour(i), Width: 3}, []opts.ScatterData{point(p.tick, p.low), point(p.tick, p.high)})
-			c.addPoints(legendItem{Colour: p.colour(i), Shape: look.Shape}, 10, []opts.ScatterData{dot})
-			if isSound(p.Entry) {
-				through = append(through, dot)
-			}
-		}
-		c.addLine(opts.LineStyle{Color: look.Colour, Width: 1.5}, through)
-	}
-	return []*chart{c}
-}
 
 // curve draws a sweep as a picture's first panel.
 func (p *picture) curve(s *sweep) {

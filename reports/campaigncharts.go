@@ -158,3 +158,33 @@ func (p painter) partings() *chart {
 	c.Legend = []legendItem{{"the same tokens", "void", shapes[1]}, {"from the first that differs", "arm5", shapes[1]}}
 	return c
 }
+
+// tokenTime splits each arm's token into the device's work and the rest, which is all that capture can win.
+func (p painter) tokenTime() *chart {
+	title := "A token's time"
+	var rows []string
+	var busy, idle []opts.BarData
+	for _, arm := range verdictOf(p.Entry).Arms {
+		seconds, known := arm.PerToken[records.BusySeconds]
+		if arm.PerCall != nil {
+			title = "A call's time"
+			seconds, known = arm.PerCall[records.BusySeconds]
+		}
+		if !known || arm.Speed() == nil || *arm.Speed() <= 0 {
+			continue
+		}
+		whole := 1e3 / *arm.Speed()
+		working := min(1e3*seconds, whole) // the two may come from different legs
+		rows = append(rows, fmt.Sprintf("%s: %.3g ms, idle %.0f%%", p.short(arm.Name, 24), whole, 100*(1-working/whole)))
+		busy = append(busy, bar(working, p.look(arm.Name).Colour, arm.Name, fmt.Sprintf("busy for %.3g ms", 1e3*seconds)))
+		idle = append(idle, bar(whole-working, "rule", arm.Name, fmt.Sprintf("idle for %.3g ms", whole-working)))
+	}
+	if rows == nil {
+		return nil
+	}
+	caption := "In milliseconds. The device is busy in the coloured part. In the pale part it waits for the host, which is what capture can win."
+	c := rowChart(p.titled(title), caption, rows, opts.XAxis{Type: "value"})
+	c.addBars(busy)
+	c.addBars(idle)
+	return c
+}
