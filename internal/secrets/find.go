@@ -43,6 +43,8 @@ var unnamed = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)(?:^|["'=]|: *)bearer +([^\s"']{8,})(?:$|["',])`),
 	regexp.MustCompile(`(?i)\bbearer +([\w.~+/-]{20,}=*)`),
 	regexp.MustCompile(`(?i)(?:^|["'])(?:set-)?cookie: *([^"'\n]+)`),
+	regexp.MustCompile(`(?i)authorization: *[\w-]+ +([\w.~+/-]{8,}=*)(?:$|["'\n])`), // in any scheme
+	regexp.MustCompile(`//(?:hooks\.slack\.com/\w+|discord\.com/api/webhooks)/([\w/-]+)`),
 }
 
 // named have a name and its value as their groups.
@@ -51,9 +53,20 @@ var named = []*regexp.Regexp{
 	regexp.MustCompile(`(?m)(?:^|["'=]|^-H)([\w-]+): *(?:(?i:basic|bearer|token|digest|apikey|key) +)?([^\s"']+) *(?:$|["'])`),
 	// JSON, which may itself be in a shell's quotes, or a Python dictionary.
 	regexp.MustCompile(`["']([\w.-]+)\\?["']\s*:\s*\[?\s*\\?["'](?:(?i:basic|bearer|token) +)?([^"'\\]+)`),
+	// JSON whose value has quotes of its own, or is an object.
+	regexp.MustCompile(`"([\w.-]+)"\s*:\s*"((?:[^"\\]*\\.)+[^"\\]*)"`),
+	regexp.MustCompile(`"([\w.-]+)"\s*:\s*\{([^{}]+)\}`),
+	// YAML in braces, or indented.
+	regexp.MustCompile(`(?:[{,\n] *)([\w.-]+): +["']?([^\s"',{}]+)`),
 	// A part of a URL's query, or of a list of settings.
 	regexp.MustCompile(`(?:^|[?&#,;\s"'])([\w.-]+)=(?:(?i:basic|bearer|token)(?: |%20))?([^?&#,;\s"']+)`),
 }
+
+// A collector's headers are there to let its client in, whatever they are called.
+var (
+	otlpHeaders = regexp.MustCompile(`^OTEL_EXPORTER_OTLP_\w*HEADERS$`)
+	listedValue = regexp.MustCompile(`=([^,$]{8,})`)
+)
 
 // find returns where text has secrets, as pairs of offsets. name is the flag or variable that it is the value of.
 func find(name, text string) (spans [][]int) {
@@ -61,8 +74,13 @@ func find(name, text string) (spans [][]int) {
 	if prose.MatchString(name) {
 		return spans
 	}
-	if user, _, hasPassword := strings.Cut(text, ":"); hasPassword && (name == "-u" || name == "--user") && isOpaque(text[len(user)+1:]) {
+	if user, password, _ := strings.Cut(text, ":"); (name == "-u" || name == "--user") && isOpaque(password) {
 		spans = append(spans, []int{len(user) + 1, len(text)})
+	}
+	if otlpHeaders.MatchString(name) {
+		for _, at := range listedValue.FindAllStringSubmatchIndex(text, -1) {
+			spans = append(spans, at[2:4])
+		}
 	}
 	for _, pattern := range unnamed {
 		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {

@@ -75,6 +75,9 @@ func TestSecretsAreFoundWhereverACommandKeepsThem(t *testing.T) {
 		{"--api-key", "LEAKED-first", "LEAKED-second", "LEAKED-third"}, {"--api-key", "LEAKED=value=="},
 		{"env", "HF_TOKEN_READ=LEAKED-value", "OPENAI_KEY_2=LEAKED-other", "KEY2=LEAKED-third", "MYSQL_PWD=LEAKED-fourth"},
 		{"-e", "OTEL_EXPORTER_OTLP_HEADERS=a=b,api-key=LEAKED-value"}, {"--dsn", "Server=db;Password=LEAKED-value;Port=1"},
+		{"--config", "{n: 1, api_key: LEAKED-value}"}, {"--config", "hub:\n  token: LEAKED-value\n"}, {`{"password": "one \"LEAKED\" word"}`},
+		{`{"credentials": {"id": "LEAKED-value"}}`}, {"-H", "Authorization: Negotiate LEAKED-value"},
+		{"OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-team=LEAKED-value"}, {"https://hooks.slack.com/services/T0/B0/LEAKED-value"},
 	} {
 		var set secrets.Set
 		set.AddArgs(args)
@@ -92,7 +95,7 @@ func TestOrdinaryWordsAreNoSecrets(t *testing.T) {
 		{`--prompt=Explain {"api_key": "example-value"} and --token abcdefgh`}, {"--prompt", "token=something"},
 		{"--api-key-file", "keys/private.txt"}, {"--max-tokens", "12345678"}, {"--key-cache-dtype", "float8_e4m3fn"},
 		{"ssh://gitlab-runner@example.com/x"}, {"https://example.com/m.gguf?download=true"}, {"env", "PWD=/home/me", "TOKEN_LIMIT=100000000"},
-		{"--config", `{"eos_token": "<|endoftext|>", "mode": "piecewise"}`},
+		{"--config", `{"eos_token": "<|endoftext|>", "mode": "piecewise"}`}, {"--config", "{max_tokens: 12345678, mode: piecewise}"},
 	} {
 		var set secrets.Set
 		set.AddArgs(args)
