@@ -38,7 +38,6 @@ struct ProductArgs {
   int sharing;  // how many members in a row have the same input
   int gates;    // rows come from `first` and `second` in turns, and each pair gives silu(one) × the other
   int adds;     // to what is in out
-  int fresh;    // an earlier kernel of the same step writes the weights
 };
 
 DEVICE const uint4* weights_of(const ProductArgs& a, int row) {
@@ -186,7 +185,7 @@ DEVICE void store_tile(const ProductArgs& a, const Tile& tile, const float (&sum
 template <class S>
 DEVICE void multiply_batch(const ProductArgs& a) {
   release_next();
-  if (a.members || a.fresh) await_previous();
+  if (a.members) await_previous();
   const int* members = a.members ? a.members + blockIdx.z * (1 + a.tokens) + 1 : nullptr;
   const int count = members ? members[-1] : a.tokens;
   for (int first = blockIdx.x * S::tokens; first < count; first += gridDim.x * S::tokens) {

@@ -29,7 +29,6 @@ type productArgs struct {
 	starts                         [2]int32
 	rows, chunks, tokens, sharing  int32
 	gates, adds                    int32
-	_                              int32 // fresh stays zero: see [machine.widen]
 }
 
 var groupKernel = entry[groupArgs]{name: "group", threads: block}
