@@ -131,7 +131,7 @@ func freePort() (string, error) {
 // await returns once the server is healthy. Only one that we started may be slow to listen at all.
 func (s Server) await(ctx context.Context, client *completions.Client) error {
 	last := errors.New("it gave no answer")
-	for wait := healthInterval / 10; ; wait = min(wait+wait/4, healthInterval) {
+	for wait := healthInterval / 10; ; wait = min(wait+wait/10, healthInterval) {
 		err := client.Health(ctx, s.Health)
 		switch refusal, answered := errors.AsType[*completions.StatusError](err); {
 		case err == nil:

@@ -232,7 +232,6 @@ func (r *run) excuse(job legJob, request protocol.Request, leg *records.Leg, out
 		case errors.Is(err, arms.ErrUnable):
 			leg.LeftOut = r.secrets.Hide(fmt.Sprintf("every arm answered with an error (%v)", err))
 		}
-		lighten(job.workload, leg)
 		if leg.LeftOut != "" && job.script == nil && done < len(leg.Generations) {
 			leg.Generations, leg.Replays = leg.Generations[:done], nil
 		}
@@ -243,15 +242,6 @@ func (r *run) excuse(job legJob, request protocol.Request, leg *records.Leg, out
 		r.ignored[leg.Arm] = append(r.ignored[leg.Arm], ignored...)
 	}
 	return err
-}
-
-// lighten keeps a record small. Of the many answers under load, no rule needs the wait for each token.
-func lighten(workload *records.Workload, leg *records.Leg) {
-	for i := range leg.Generations {
-		if g := &leg.Generations[i]; workload.Concurrency > 1 && g.Stream != nil {
-			g.Stream.Gaps = nil
-		}
-	}
 }
 
 // wholeWaves returns how many of a leg's first generations make up waves that ended.

@@ -10,6 +10,9 @@ import (
 // slots is the concurrency of most workloads with small batches, so that a server which is told it need not start again.
 const slots = 8
 
+// crowd is past the largest batch for which most engines capture a graph.
+const crowd = 129
+
 // A traffic is the requests of a concurrent workload, in waves. Nothing is in flight between two waves.
 type traffic struct {
 	*Battery
@@ -19,11 +22,13 @@ type traffic struct {
 }
 
 func (b *Battery) newTraffic() *traffic {
-	t, questions, longest := &traffic{Battery: b}, 23, 96
-	if b.Light {
-		longest = 8
-	}
-	for range questions {
+	const questions = 23
+	t := &traffic{Battery: b}
+	for i := range questions {
+		longest := 8
+		if !b.Light {
+			longest = []int{16, 48, 16, 128}[i%4] // a batch has long ones, but their prefill is not most of its time
+		}
 		t.questions = append(t.questions, b.prompt(2+b.random.IntN(longest)))
 	}
 	return t
@@ -89,7 +94,7 @@ func (b *Battery) steadyAt(size int) int {
 	switch {
 	case b.Light || size <= 2*slots:
 		return b.steady()
-	case isPowerOfTwo(size - 1):
+	case isPowerOfTwo(size-1) && size < crowd:
 		return 32
 	}
 	return 16
@@ -119,7 +124,7 @@ func (b *Battery) addJoins() {
 
 // addBatches fills batches on and around each usual bucket, each time with one request that comes late.
 func (b *Battery) addBatches() {
-	sizes := []int{2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 25, 31, 32, 33, 48, 64, 65}
+	sizes := []int{2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 24, 25, 32, 33, 48, 64, 65}
 	if b.Light {
 		sizes = []int{2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 65}
 	}
@@ -138,7 +143,10 @@ func (b *Battery) addBatches() {
 		}
 		t.wave(answers...)
 	} else {
-		t.wave(t.staircase(most, 8, 1)...)
+		// Those that come first stay longest, so that the batch fills even in an engine that takes them in one by one.
+		answers := t.staircase(most, 8, 1)
+		slices.SortFunc(answers, func(a, b int) int { return b - a })
+		t.wave(answers...)
 		t.addRefills()
 	}
 	b.add(t.workload("batches", fmt.Sprintf("batches of 2 to %d that fill, drain and fill again", most), most))
@@ -161,23 +169,22 @@ func (t *traffic) addRefills() {
 	}
 }
 
-// addCrowd goes past the largest batch for which most engines capture a graph.
+// addCrowd fills the largest batch, and then drains it through every usual bucket.
 func (b *Battery) addCrowd() {
-	const most = 129
 	t := b.newTraffic()
-	t.wave(times(most-2, b.steadyAt(most))...)
-	t.join(1, b.steadyAt(most))
-	t.join(1, b.steadyAt(most))
-	answers := t.staircase(most, 0, 1)
+	t.wave(times(crowd-2, b.steadyAt(crowd))...)
+	t.join(1, b.steadyAt(crowd))
+	t.join(1, b.steadyAt(crowd))
+	answers := t.staircase(crowd-1, 0, 1)
 	for i := range answers { // down to the sizes that other workloads have, and then all at once
-		answers[i] = 4 + min(answers[i], most-72)/3
+		answers[i] = 4 + min(answers[i], crowd-1-72)/4
 	}
 	t.wave(answers...)
 	const long, many = 1000, 18 // together they hold more positions than the longest prompt
 	if b.hasRoom(long) {
 		t.waveOf(slices.Repeat(b.prompts(long), many)...)
 	}
-	b.add(t.workload("crowd", fmt.Sprintf("batches of up to %d", most), most))
+	b.add(t.workload("crowd", fmt.Sprintf("batches of up to %d", crowd), crowd))
 }
 
 // addLongInBatches mixes long requests with short ones, which a graph must pad far apart.

@@ -88,11 +88,15 @@ func (b *Battery) forked(prompt records.Prompt) records.Prompt {
 // addSampling changes the seed and the temperature from one request to the next, since a graph may keep either. It
 // runs twice, to see whether each arm repeats itself.
 func (b *Battery) addSampling() {
-	w := records.Workload{Name: "sampling", Purpose: "sampling with a seed", MaxTokens: 40, Repeat: 2, Top: TopForDrift}
-	question := b.prompt(12)
-	for _, temperature := range []float64{0.7, 0.7, 0, 1.5, 1} {
-		w.Prompts = append(w.Prompts, b.sampled(question, temperature))
+	w := records.Workload{Name: "sampling", Purpose: "sampling with a seed", MaxTokens: 140, Repeat: 2, Top: TopForDrift}
+	if b.Apart { // all its answers are then as long as the last
+		w.MaxTokens = 40
 	}
+	question := b.prompt(12)
+	for _, temperature := range []float64{0.7, 0.7, 0, 1.5} {
+		w.Prompts = append(w.Prompts, b.shortened(b.sampled(question, temperature), shortDecode))
+	}
+	w.Prompts = append(w.Prompts, b.sampled(question, 1))
 	b.add(w)
 }
 
@@ -127,7 +131,15 @@ func (b Battery) Models(names []string) ([]records.Workload, []records.Skip) {
 			t.wave(t.staircase(size-1, b.steady(), 2)...)
 			t.join(2, b.steady())
 		}
-		b.add(t.workload("models", "several models in one batch", slots))
+		shared := b.prompt(min(70, b.LongestPrompt))
+		shared.Wait = true
+		for _, name := range all { // no model may find another's prefix in the cache
+			for _, cache := range []bool{false, true, true} {
+				shared.Model, shared.Cache = name, cache
+				t.joinWith(shared, 0, shapeDecode)
+			}
+		}
+		b.add(t.workload("models", "several models in one batch, and in one prefix cache", slots))
 	}
 	return b.workloads, b.skipped
 }

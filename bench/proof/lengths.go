@@ -39,10 +39,18 @@ func (b *Battery) addLengths() {
 		Name: "lengths", Purpose: fmt.Sprintf("%d short prompts, each of a new length", len(lengths)),
 		Prompts: b.prompts(lengths...), MaxTokens: shapeDecode,
 	}
-	for i := len(lengths) - len(rest); i < len(lengths) && !b.Apart; i++ { // only a server is sure to honour this
-		w.Prompts[i].MaxTokens = shapeDecode / 2
+	for i := len(lengths) - len(rest); i < len(lengths); i++ {
+		w.Prompts[i] = b.shortened(w.Prompts[i], shapeDecode/2)
 	}
 	b.add(w)
+}
+
+// shortened gives a prompt a shorter answer than its workload's, unless the engine may be one that ignores that.
+func (b *Battery) shortened(prompt records.Prompt, tokens int) records.Prompt {
+	if !b.Apart {
+		prompt.MaxTokens = tokens
+	}
+	return prompt
 }
 
 func isNearPowerOfTwo(n int) bool {

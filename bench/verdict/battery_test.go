@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,6 +109,23 @@ func TestAnArmThatReplaysOnlyAloneIsUncheckedInItsOwnBatches(t *testing.T) {
 	}
 	f.campaign.Arms[1].Replays = records.ReplaysRequired
 	wantStatus(t, f.judge(), records.Failed)
+}
+
+func TestARequestOfTheBatteryMayCaptureASecondGraph(t *testing.T) {
+	for replays, want := range map[int]records.Status{11: records.Clean, 10: records.Failed} {
+		f := healthy(2)
+		f.untimed("edges", 2, 16, func(request int, g *records.Generation) { g.Replays = new([]int{13, replays}[request]) })
+		wantStatus(t, f.judge(), want)
+	}
+}
+
+func TestMemoryThatRisesWithEveryRepeatedRequestIsALeakEvenWithACache(t *testing.T) {
+	for want, megabytes := range map[records.Status][]int64{records.Failed: {9, 10, 11, 12, 13}, records.Clean: {9, 10, 11, 11, 13}} {
+		f := healthy(2)
+		f.untimed("cache", len(megabytes), 8, func(request int, g *records.Generation) { g.MemoryBytes = new(megabytes[request] << 20) })
+		f.campaign.Workloads[1].Prompts = slices.Repeat([]records.Prompt{{Text: "p", Cache: true}}, len(megabytes))
+		wantStatus(t, f.judge(), want)
+	}
 }
 
 func TestAnotherProgramOnTheCardIsNoLeak(t *testing.T) {

@@ -7,12 +7,17 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
+// questionOf returns what a prompt asks, whenever it is asked and for however many tokens.
+func questionOf(prompt records.Prompt) string {
+	prompt.MaxTokens, prompt.Cache, prompt.Wait, prompt.After = 0, false, false, 0
+	return fmt.Sprint(prompt)
+}
+
 // firstAsked returns, for each of a workload's prompts, the index of the first that asks the same question.
 func firstAsked(workload *records.Workload) []int {
 	first, seen := make([]int, len(workload.Prompts)), map[string]int{}
 	for i, prompt := range workload.Prompts {
-		prompt.MaxTokens, prompt.Cache, prompt.Wait, prompt.After = 0, false, false, 0
-		key := fmt.Sprint(prompt)
+		key := questionOf(prompt)
 		if _, asked := seen[key]; !asked {
 			seen[key] = i
 		}

@@ -45,7 +45,7 @@ func (j *judge) covered() string {
 	parts = append(parts, "answers of up to "+plural(longestAnswer, "token"), fmt.Sprintf("up to %d in flight", inFlight))
 	if inFlight == 1 {
 		parts[2] = "one at a time"
-	} else if most := j.mostDecoding(); most > 0 && 2*most <= inFlight {
+	} else if most := j.mostDecoding(); most > 0 && 4*most < 3*inFlight {
 		parts[2] += fmt.Sprintf(", though no more than %d were seen to decode at once", most)
 	}
 	text := strings.Join(append(parts, kinds...), "; ")

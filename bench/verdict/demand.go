@@ -43,39 +43,12 @@ const (
 func fewestPasses(g *records.Generation, workload *records.Workload) int {
 	all, fewer := steps(g, workload), g.Passes
 	if fewer == 0 && g.Stream != nil {
-		fewer = laterArrivals(g.Stream)
+		fewer = g.Stream.Events - 1
 	}
 	if fewer > 0 && fewer < all && fewer*mostTokensAPass >= all {
 		return fewer
 	}
 	return all
-}
-
-// laterArrivals returns how often tokens arrived after the first. A server may send each token of a pass as an event of
-// its own, so where a stream keeps a pace, and yet events often come on the heels of others, those count as one.
-func laterArrivals(s *records.Stream) int {
-	if len(s.Gaps) == 0 || s.Events-1 != len(s.Gaps) {
-		return s.Events - 1
-	}
-	pace := (s.Last - s.First) / float64(len(s.Gaps))
-	bursts, several, onHeels := 0, 0, 0
-	for _, gap := range s.Gaps {
-		onHeels++
-		if float64(gap) > 1e6*min(pace/4, 2*burstSeconds) {
-			bursts, onHeels = bursts+1, 0
-		}
-		switch onHeels {
-		case 1:
-			several++
-		case mostTokensAPass: // it was only quick for a while
-			return s.Events - 1
-		}
-	}
-	// A busy machine makes a few long bursts among single tokens.
-	if pace >= burstSeconds && 5*several >= 2*bursts {
-		return bursts
-	}
-	return s.Events - 1
 }
 
 // demandOf returns what generations of one arm ask of a count that covers them all. The built-in engine, whose loop
@@ -129,6 +102,12 @@ func (d demand) shownBy(replays int) showing {
 		return tooShort
 	}
 	return fellShort
+}
+
+// mayHaveChangedGraphs reports whether a count falls short only by a second set of eager steps. The battery aims at
+// the positions where an engine goes on to another graph, which it may have to capture first.
+func (d demand) mayHaveChangedGraphs(replays int) bool {
+	return d.requests > 0 && replays > 0 && d.shownBy(replays) == fellShort && d.shownBy(replays+eagerSteps) != fellShort
 }
 
 // covers allows each request its eager steps, but counts only the first of them out of the share.

@@ -18,6 +18,10 @@ func (j *judge) fedBack(a, b sample) finding {
 	found := finding{verdict: records.NearTie}
 	var fed [2]sample
 	for i, answer := range []sample{a, b} {
+		if j.endsAlone(answer) {
+			first.Verdict = records.Divergent
+			return finding{verdict: first.Verdict, first: first, detail: fmt.Sprintf("%s ends early in %s, %s", answer.leg.Arm, answer.place(), loadOf(answer))}
+		}
 		var stray finding
 		stray, fed[i] = j.againstFirstArm(answer)
 		if stray.verdict == records.Divergent {
@@ -36,6 +40,23 @@ func (j *judge) fedBack(a, b sample) finding {
 	}
 	found.first = first
 	return found
+}
+
+// endsAlone reports whether an answer ended early where no near-tie with end-of-text can be the cause, since the
+// first arm goes on past that token.
+func (j *judge) endsAlone(answer sample) bool {
+	endsEarly := func(s sample) bool {
+		return s.AtEndOfText() && steps(s.Generation, s.workload)+1 < s.workload.TokensFor(s.Prompt)
+	}
+	if !endsEarly(answer) {
+		return false
+	}
+	for i := range j.campaign.Workloads {
+		if slices.ContainsFunc(slices.Concat(j.samples(j.campaign.Arms[0].Name, &j.campaign.Workloads[i])...), endsEarly) {
+			return false
+		}
+	}
+	return true
 }
 
 // againstFirstArm judges one answer by what the first arm picked when it ran alone, and returns that too if it is known.

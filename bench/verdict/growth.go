@@ -63,6 +63,29 @@ func growthOf(leg *records.Leg, workload *records.Workload) (g growth, known boo
 	return g, true
 }
 
+// growthOnRepeats is for a leg that growthOf cannot judge. Requests that the engine has just served once give it no
+// reason to grow, even in a prefix cache, so a few will do. Memory must then rise with every one.
+func growthOnRepeats(leg *records.Leg, workload *records.Workload) (g growth, known bool) {
+	const fewestRepeats = 4
+	var last int64
+	repeats, rises, served := 0, 0, map[string]bool{}
+	for _, w := range wavesOf(leg, workload) {
+		if w.last().MemoryBytes == nil {
+			return g, false
+		}
+		requests, now := fmt.Sprint(workload.Prompts[w.From:w.To]), *w.last().MemoryBytes
+		if served[requests] {
+			repeats, g.requests, g.bytes = repeats+1, g.requests+len(w.generations), g.bytes+now-last
+		}
+		if served[requests] && now > last {
+			rises++
+		}
+		last, served[requests] = now, true
+	}
+	g.leg, g.steady, g.even = leg, rises == repeats, true
+	return g, repeats >= fewestRepeats
+}
+
 func (g growth) String() string {
 	requests := plural(g.requests, "request")
 	if g.newShapes {
@@ -79,7 +102,11 @@ func (g growth) String() string {
 func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
 	for i := range j.legs {
 		if leg := &j.legs[i]; leg.Arm == arm && leg.Workload == workload.Name && leg.Ordinary() {
-			if g, known := growthOf(leg, workload); known {
+			g, known := growthOf(leg, workload)
+			if !known {
+				g, known = growthOnRepeats(leg, workload)
+			}
+			if known {
 				all = append(all, g)
 			}
 		}

@@ -23,7 +23,12 @@ type loadTally struct {
 	finding
 	compared, parted, steps int
 	batched, partedBatched  bool
-	telling                 bool // some answer proves something
+	telling                 bool            // some answer proves something
+	partedOn                map[string]bool // the questions
+}
+
+func newLoadTally() loadTally {
+	return loadTally{finding: finding{verdict: records.Identical}, partedOn: map[string]bool{}}
 }
 
 func (t *loadTally) add(j *judge, a, b sample) {
@@ -36,6 +41,7 @@ func (t *loadTally) add(j *judge, a, b sample) {
 		t.finding = worse(t.finding, j.againstItself(a, b, records.MatchIdentical))
 	case !agreed:
 		t.parted++
+		t.partedOn[questionOf(a.workload.Prompts[a.Prompt])] = true
 		t.partedBatched = t.partedBatched || a.workload.Concurrency > 1
 		t.finding = worse(t.finding, j.fedBack(a, b))
 	}
@@ -58,15 +64,15 @@ func agreeSoFar(a, b sample) (agreed, comparable bool) {
 }
 
 func loadOf(s sample) string {
-	if s.workload.Concurrency <= 1 {
+	waves := s.workload.Waves()
+	wave := waves[slices.IndexFunc(waves, func(w records.Wave) bool { return s.Prompt < w.To })]
+	switch {
+	case wave.InFlight > 1:
+		return fmt.Sprintf("with up to %d in flight", wave.InFlight)
+	case s.workload.Prompts[s.Prompt].Cache:
 		return "with the prefix cache on"
 	}
-	for _, wave := range s.workload.Waves() {
-		if s.Prompt < wave.To {
-			return fmt.Sprintf("with up to %d in flight", wave.InFlight)
-		}
-	}
-	return ""
+	return "on its own"
 }
 
 // greedyUnderLoad returns the prompts of a workload that these rules judge.
@@ -83,8 +89,8 @@ func greedyUnderLoad(workload *records.Workload) (prompts []int) {
 }
 
 // checkLoad sets each of an arm's answers under load against its longest to the same question.
-func (j *judge) checkLoad(arm records.Arm, result *records.ArmResult) finding {
-	tally := loadTally{finding: finding{verdict: records.Identical}}
+func (j *judge) checkLoad(arm records.Arm, result *records.ArmResult) loadTally {
+	tally := newLoadTally()
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		samples, question := j.samples(arm.Name, workload), firstAsked(workload)
@@ -102,7 +108,7 @@ func (j *judge) checkLoad(arm records.Arm, result *records.ArmResult) finding {
 		}
 	}
 	if tally.compared == 0 {
-		return tally.finding
+		return tally
 	}
 	if tally.batched && tally.verdict != records.Unproven {
 		result.BatchInvariant = new(!tally.partedBatched)
@@ -119,13 +125,13 @@ func (j *judge) checkLoad(arm records.Arm, result *records.ArmResult) finding {
 	}
 	j.add(records.Check{Gate: records.GateTokens, Arm: arm.Name}, outcome, "%s", detail)
 	tally.detail = detail
-	return tally.finding
+	return tally
 }
 
-// compareLoad sets each of an arm's answers under load against the baseline's to the same request. own is the worse
-// of what the two arms' own checks found.
-func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, own finding) {
-	tally := loadTally{finding: finding{verdict: records.Identical}}
+// compareLoad sets each of an arm's answers under load against the baseline's to the same request. ofBaseline and
+// ofArm are what the two arms' own checks found.
+func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, ofBaseline, ofArm loadTally) {
+	tally, own := newLoadTally(), worse(ofBaseline.finding, ofArm.finding)
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		theirs, ours := j.samples(baseline.Name, workload), j.samples(arm.Name, workload)
@@ -141,6 +147,11 @@ func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, ow
 		return
 	}
 	outcome, detail := tally.outcome(baseline, arm)
+	if outcome == records.Unchecked && looser(baseline, arm) == records.MatchIdentical && tally.isNoNoise(ofBaseline) {
+		outcome = records.Fail
+		detail = fmt.Sprintf("%s: %s parts under load on %d prompts, while %s is the same in all of its %s, so that is not the engine's noise",
+			tally.verdict, arm.Name, len(tally.partedOn), baseline.Name, plural(ofBaseline.compared, "answer"))
+	}
 	if !isWorse(own.verdict, records.Unproven) { // or else the arm's own check has failed
 		j.add(records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}, outcome, "%s", detail)
 	}
@@ -155,6 +166,14 @@ func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, ow
 		covered = "an arm parts from itself under load"
 	}
 	j.merge(c, tally.finding, covered, tally.steps)
+}
+
+// isNoNoise reports whether answers that could not be fed back part too often from those of a baseline that never
+// parts from itself. Two arms with the same noise would show that less than once in fifty times, however great it is.
+func (t *loadTally) isNoNoise(ofBaseline loadTally) bool {
+	const fewestQuestions = 4
+	return t.verdict == records.Unexplained && len(t.partedOn) >= fewestQuestions &&
+		ofBaseline.verdict == records.Identical && ofBaseline.compared >= fewestQuestions
 }
 
 // merge adds to a comparison what other rules found.

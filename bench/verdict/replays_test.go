@@ -84,15 +84,34 @@ func TestTokensThatArriveInBurstsMayBeOnePass(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := healthy(1)
 			f.lengthen(64)
+			f.campaign.Arms[1].Server = &records.Server{}
 			f.each("b", func(_ *records.Leg, g *records.Generation) {
-				g.Replays = new(21)
-				g.Stream = &records.Stream{Events: 64, Gaps: slices.Repeat(c.gaps, 63/len(c.gaps))}
-				for _, gap := range g.Stream.Gaps {
-					g.Stream.Last += float64(gap) / 1e6
-				}
+				g.Replays, g.Stream = new(21), streamOf(slices.Repeat(c.gaps, 63/len(c.gaps)))
 			})
 			wantAnswer(t, f, replay, c.want, "")
 		})
+	}
+}
+
+// streamOf has an event for each token, after these waits in microseconds.
+func streamOf(gaps []int) *records.Stream {
+	s := &records.Stream{Events: len(gaps) + 1, Gaps: gaps}
+	for _, gap := range gaps {
+		s.Last += float64(gap) / 1e6
+	}
+	return s
+}
+
+func TestAnArmThatMostlyStreamsInBurstsIsExcusedAnAnswerThatWasHeldUp(t *testing.T) {
+	seldomRight := slices.Repeat([]int{3000, 3000, 3000, 3000, 3000, 30, 30}, 9)
+	heldUp := slices.Concat(seldomRight[:42], []int{60000}, slices.Repeat([]int{5}, 20))
+	for want, others := range map[records.Status][]int{records.Clean: seldomRight, records.Failed: slices.Repeat([]int{3000}, 63)} {
+		f := healthy(1)
+		f.lengthen(64)
+		f.campaign.Arms[1].Server = &records.Server{}
+		f.each("b", func(_ *records.Leg, g *records.Generation) { g.Replays, g.Stream = new(45), streamOf(others) })
+		f.legs[1].Generations[2].Stream = streamOf(heldUp)
+		wantStatus(t, f.judge(), want)
 	}
 }
 

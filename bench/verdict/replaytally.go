@@ -138,6 +138,9 @@ func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 			continue
 		}
 		t.counted++
+		if !workload.Timed && d.mayHaveChangedGraphs(*g.Replays) {
+			continue
+		}
 		t.note(*g.Replays, d, t.j.hasDoubtfulCount(workload, g), func() string { return describe(g, d) })
 		if other, known := otherCount(g); known && workload.Concurrency <= 1 && d.shownBy(other) == fellShort {
 			t.short = cmp.Or(t.short, fmt.Sprintf("%s, but only %d by its decode_counts or buckets", describe(g, d), other))

@@ -25,13 +25,14 @@ func (j *judge) agreement() agreement {
 	case records.Decide:
 		return newDecisionRules(j)
 	}
-	return &tokenRules{judge: j, alone: make([]finding, len(j.campaign.Arms)), underLoad: make([]finding, len(j.campaign.Arms))}
+	return &tokenRules{judge: j, alone: make([]finding, len(j.campaign.Arms)), underLoad: make([]loadTally, len(j.campaign.Arms))}
 }
 
 // tokenRules keep what each arm's own checks found, since a pair is no better than either of its arms.
 type tokenRules struct {
 	*judge
-	alone, underLoad []finding
+	alone     []finding
+	underLoad []loadTally
 }
 
 func (t *tokenRules) checkAlone(arm int) { t.alone[arm] = t.checkConsistency(t.campaign.Arms[arm]) }
@@ -46,7 +47,7 @@ func (t *tokenRules) compare(c *records.Comparison, k, i int) {
 	baseline, arm := t.campaign.Arms[k], t.campaign.Arms[i]
 	t.compareTokens(c, baseline, arm, worse(t.alone[k], t.alone[i]))
 	if !t.firstRules() {
-		t.compareLoad(c, baseline, arm, worse(t.underLoad[k], t.underLoad[i]))
+		t.compareLoad(c, baseline, arm, t.underLoad[k], t.underLoad[i])
 		t.compareSampled(c, baseline, arm)
 		t.checkCompared(*c)
 	}

@@ -29,6 +29,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 	j := newJudge(campaign, legs)
 	complete := j.checkLegs()
 	complete = j.checkWhole(legs) && complete
+	j.joinBursts()
 	j.chooseClock()
 	speeds := j.speeds()
 

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,6 +78,31 @@ func (w wave) isSteady() bool {
 	return len(w.generations) == w.InFlight && 4*fewest >= 3*most
 }
 
+// partPasses returns about how many passes ran while the batch was not yet full, or no longer: twice those that its
+// first request had before the last one began. It is 0 where streams do not show that.
+func (w wave) partPasses() int {
+	if slices.ContainsFunc(w.generations, func(g *records.Generation) bool { return g.Stream == nil || len(g.Stream.Gaps) == 0 }) {
+		return 0
+	}
+	byStart := func(a, b *records.Generation) int { return cmp.Compare(a.Stream.First, b.Stream.First) }
+	first, last := slices.MinFunc(w.generations, byStart), slices.MaxFunc(w.generations, byStart)
+	at, early := first.Stream.First, 0
+	for _, gap := range first.Stream.Gaps {
+		at += float64(gap) / 1e6
+		if at < last.Stream.First {
+			early++
+		}
+	}
+	return 2 * early * fewestPasses(first, w.workload) / len(first.Stream.Gaps)
+}
+
+// replayedWhenFull reports whether the batch had its whole size for long enough that some of the replays were at that size.
+func (w wave) replayedWhenFull(replays int) bool {
+	fewest, _ := w.passes()
+	part := w.partPasses()
+	return w.isSteady() && part <= fewest && replays > part
+}
+
 func (w wave) String() string {
 	return fmt.Sprintf("leg %d (%s, from prompt %d)", w.leg.Number, w.workload.Name, w.From)
 }
@@ -113,7 +139,7 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 		case !known || w.workload.Concurrency <= 1:
 		case replays+lag < needed:
 			eager[w.InFlight] = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(fewest, "step"))
-		case needed > lag && w.isSteady():
+		case needed > lag && w.replayedWhenFull(replays):
 			largest = max(largest, w.InFlight)
 		}
 	}
@@ -127,7 +153,7 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	sizes := slices.Sorted(maps.Keys(eager))
 	where := fmt.Sprintf("eager above %d in flight", max(largest, 1))
 	if sizes[0] > max(largest, 1)+1 {
-		where += fmt.Sprintf(" (the next size tried was %d)", sizes[0])
+		where += fmt.Sprintf(" (the next size that could be judged was %d)", sizes[0])
 	} else if sizes[0] <= max(largest, 1) {
 		where = fmt.Sprintf("eager with %s in flight", strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", "))
 	}

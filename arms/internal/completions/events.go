@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"strings"
+	"time"
 
 	eventsource "github.com/tmaxmax/go-sse"
 )
@@ -14,11 +15,16 @@ import (
 type eventStream struct {
 	body io.Reader
 	last []byte // the end of what has been read
+	// readAt is when that came. Events that came together arrived together, however long each takes to parse.
+	readAt time.Time
 }
 
 func (s *eventStream) Read(buffer []byte) (int, error) {
 	const kept = 4 << 10
 	size, err := s.body.Read(buffer)
+	if size > 0 {
+		s.readAt = time.Now()
+	}
 	s.last = append(s.last, buffer[max(0, size-kept):size]...)
 	s.last = s.last[max(0, len(s.last)-kept):]
 	return size, err

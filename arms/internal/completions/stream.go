@@ -134,7 +134,6 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 		events = source.lines()
 	}
 	for data, err := range events {
-		arrived := time.Now()
 		if said, reported := errors.AsType[reportedError](err); reported {
 			return fmt.Errorf("the server reported an error: %w", reportedError(c.quote(string(said))))
 		}
@@ -146,7 +145,7 @@ func (c *Client) readStream(stream io.Reader, request Request, answer *Answer) e
 			return fmt.Errorf("the server sent a broken event (%w): %s", err, c.quote(string(data)))
 		}
 		from := len(answer.Tokens)
-		if err := answer.add(next, arrived, request.MaxTokens); err != nil {
+		if err := answer.add(next, source.readAt, request.MaxTokens); err != nil {
 			return err
 		}
 		if request.Progress != nil {

@@ -1,0 +1,70 @@
+package verdict_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/capbench/capbench/internal/testkit"
+	"github.com/capbench/capbench/records"
+)
+
+const loadQuestions = 6
+
+// underLoad adds a workload that asks each of a few questions twice, in one batch. It returns each arm's answers.
+func (f *fixture) underLoad() (a, b []records.Generation) {
+	f.campaign.Arms[0].MatchUnderLoad, f.campaign.Arms[1].MatchUnderLoad = records.MatchNearTie, records.MatchNearTie
+	f.untimed("batches", 2*loadQuestions, 16, func(int, *records.Generation) {})
+	w := &f.campaign.Workloads[len(f.campaign.Workloads)-1]
+	w.Concurrency = len(w.Prompts)
+	for i := range w.Prompts {
+		w.Prompts[i].Text = fmt.Sprint("question ", i%loadQuestions)
+	}
+	return f.legs[len(f.legs)-2].Generations, f.legs[len(f.legs)-1].Generations
+}
+
+func TestTextThatPartsUnderLoadFailsOnlyBesideABaselineThatNeverDoes(t *testing.T) {
+	for _, c := range []struct {
+		inBaseline, inArm int // how many questions get a second answer
+		want              records.Answer
+	}{{0, 0, records.AnswerProven}, {0, 3, records.AnswerUnchecked}, {0, 4, records.AnswerFailed}, {1, 6, records.AnswerUnchecked}} {
+		f := healthy(1)
+		a, b := f.underLoad()
+		for i := range a {
+			for _, side := range []struct {
+				g     *records.Generation
+				parts bool
+			}{{&a[i], i < c.inBaseline}, {&b[i], i < c.inArm}} {
+				side.g.Tokens, side.g.TokenCount, side.g.Text = nil, 16, new(fmt.Sprint("it was all quite ", side.parts))
+			}
+		}
+		if e := f.entry(); e.Answers().Tokens != c.want {
+			t.Errorf("%+v: got %+v", c, e.Verdict.Checks)
+		}
+	}
+}
+
+func TestAnAnswerThatEndsEarlyUnderLoadIsWrongUnlessTheFirstArmEndsAnswersToo(t *testing.T) {
+	f := healthy(1)
+	a, b := f.underLoad()
+	b[0].Tokens, b[0].FinishReason = b[0].Tokens[:9], "stop"
+	testkit.WantText(t, wantCheck(t, f.judge(), records.GateTokens, records.Fail), "b ends early", "with up to 12 in flight")
+
+	a[1].Tokens, a[1].FinishReason = a[1].Tokens[:3], "stop"
+	wantStatus(t, f.judge(), records.Clean)
+}
+
+func TestABatchThatNeverFilledShowsNoReplayAtItsSize(t *testing.T) {
+	for apart, want := range map[float64]bool{0.0001: true, 0.002: false} {
+		f := healthy(1)
+		_, b := f.underLoad()
+		for i := range b {
+			b[i].Stream = streamOf(slices.Repeat([]int{1000}, 15))
+			b[i].Stream.First, b[i].Stream.Last = apart*float64(i), apart*float64(i)+0.015
+		}
+		claims := func(c records.Check) bool { return c.Detail == "replays with up to 12 in flight" }
+		if checks := f.judge().Checks; slices.ContainsFunc(checks, claims) != want {
+			t.Errorf("with requests %g s apart: %+v", apart, checks)
+		}
+	}
+}
