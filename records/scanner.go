@@ -163,7 +163,7 @@ func (s *Scanner) decodeOutline() bool {
 
 // unmarshal tries a decoder that is twice as fast first. Where that objects, encoding/json has the last word.
 func unmarshal(text []byte, line *Line) error {
-	*line = (Line{})
+	*line = Line{}
 	if jsonv2.Unmarshal(text, line) == nil {
 		return nil
 	}

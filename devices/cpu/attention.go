@@ -2,7 +2,7 @@ package cpu
 
 import "github.com/capbench/capbench/internal/engine/op"
 
-// attention is a [op.Attend] with its memory.
+// attention is an [op.Attend] with its memory.
 type attention struct {
 	op.Attend
 	machine                        *machine

@@ -13,33 +13,39 @@ import (
 // A Fault is a known way in which capture goes wrong. It changes what a session really does on its device, and touches
 // no reported result.
 type Fault struct {
-	Name   string
-	Plants string
-	wrap   func(*forward.Decider) session
+	Name string
+	wrap func(*forward.Decider) session
 }
 
 // Faults are meant for the captured arm. The last spoils its replays, and all the others its probabilities.
 var Faults = []Fault{
-	{"frozen-position", "every piece is read at the first one's position, which shows past 1,024 tokens", func(d *forward.Decider) session {
+	// Every piece is read at the first one's position, which shows past 1,024 tokens.
+	{"frozen-position", func(d *forward.Decider) session {
 		return frozenPosition{d}
 	}},
-	{"stale-piece", "a graph keeps the tokens that it was captured with", func(d *forward.Decider) session {
+	// A graph keeps the tokens that it was captured with.
+	{"stale-piece", func(d *forward.Decider) session {
 		return stalePiece{d, map[op.Program][]int32{}}
 	}},
-	{"stale-schema", "the head keeps the first request's places of questions and options", func(d *forward.Decider) session {
+	// The head keeps the first request's places of questions and options.
+	{"stale-schema", func(d *forward.Decider) session {
 		return &staleSchema{Decider: d}
 	}},
-	{"unmasked-padding", "the head takes the padding after a prompt for part of it", func(d *forward.Decider) session {
+	// The head takes the padding after a prompt for part of it.
+	{"unmasked-padding", func(d *forward.Decider) session {
 		return unmaskedPadding{d}
 	}},
-	{"uncleared-state", "a request starts from the recurrent state that the last one left", func(d *forward.Decider) session {
+	// A request starts from the recurrent state that the last one left.
+	{"uncleared-state", func(d *forward.Decider) session {
 		d.KeepState()
 		return d
 	}},
-	{"warm-up-state", "capture warms up with a real run of the piece, which advances the recurrent state", func(d *forward.Decider) session {
+	// Capture warms up with a real run of the piece, which advances the recurrent state.
+	{"warm-up-state", func(d *forward.Decider) session {
 		return wrappedPieces{d, func(p op.Program) op.Program { return warmingUp{p} }}
 	}},
-	{"silent-fallback", "a piece's replays are eager launches", func(d *forward.Decider) session {
+	// A piece's replays are eager launches.
+	{"silent-fallback", func(d *forward.Decider) session {
 		return wrappedPieces{d, func(p op.Program) op.Program { return fallingBack{p} }}
 	}},
 }

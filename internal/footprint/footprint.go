@@ -79,7 +79,7 @@ type Engine struct {
 	Program   string
 	Script    string   // the first of Scripts
 	Scripts   []string // and further programs, which a launcher or a shell is given
-	Libraries []string
+	libraries []string
 	// Inputs are the other files that its arguments name. Whether it reads or writes them shows only when it has run.
 	Inputs []string
 }
@@ -95,14 +95,14 @@ func Of(process arms.Process) (e Engine) {
 	if at := slices.IndexFunc(e.Scripts, func(path string) bool { return !isBinary(path) }); at >= 0 {
 		e.Script = e.Scripts[at]
 	}
-	e.Libraries = command.libraries(append([]string{e.Program}, e.Scripts...))
+	e.libraries = command.libraries(append([]string{e.Program}, e.Scripts...))
 	return e
 }
 
 // Code returns all that the engine runs, besides its program.
 func (e Engine) Code(ctx context.Context) Files {
 	files := Files{}
-	files.Add(ctx, slices.Concat(e.Scripts, e.Libraries)...)
+	files.Add(ctx, slices.Concat(e.Scripts, e.libraries)...)
 	return files
 }
 

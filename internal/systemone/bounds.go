@@ -11,10 +11,10 @@ import (
 const (
 	MaxTokens          = 16384 // in the prompt. The state is cut to fit
 	MaxQuestions       = 64
-	MaxQuestionOptions = 256
+	maxQuestionOptions = 256
 	MaxOptions         = 1024 // of all questions together
-	MinLevels          = 2
-	MaxLevels          = 10
+	minLevels          = 2
+	maxLevels          = 10
 )
 
 // Check refuses a request that is past the route's bounds.
@@ -25,13 +25,13 @@ func (r Request) Check() error {
 	total := 0
 	for _, q := range r.Questions {
 		options := len(q.Options)
-		if q.Type == Score && (options < MinLevels || options > MaxLevels) {
+		if q.Type == Score && (options < minLevels || options > maxLevels) {
 			return problem.Refused("/v1/systemone takes %d to %d levels in a score, and question %q has %d: change its criteria",
-				MinLevels, MaxLevels, q.ID, options)
+				minLevels, maxLevels, q.ID, options)
 		}
-		if options > MaxQuestionOptions {
+		if options > maxQuestionOptions {
 			return problem.Refused("question %q has %d options, and /v1/systemone takes at most %d in one question: remove some",
-				q.ID, options, MaxQuestionOptions)
+				q.ID, options, maxQuestionOptions)
 		}
 		total += options
 	}

@@ -27,15 +27,15 @@ func (f *File) fail(format string, args ...any) {
 	}
 }
 
-// Has reports whether the metadata has key.
-func (f *File) Has(key string) bool {
+// has reports whether the metadata has key.
+func (f *File) has(key string) bool {
 	_, present := f.metadata[key]
 	return present
 }
 
 // Need returns a whole number that the metadata must have.
 func (f *File) Need(key string) int {
-	if !f.Has(key) {
+	if !f.has(key) {
 		f.fail("its metadata lacks %s", key)
 	}
 	return f.Int(key, 0)
@@ -78,7 +78,7 @@ func (f *File) Bool(key string, otherwise bool) bool {
 	if value, isBool := f.metadata[key].Value.(bool); isBool {
 		return value
 	}
-	if !f.Has(key) {
+	if !f.has(key) {
 		return otherwise
 	}
 	return f.Int(key, 0) != 0
@@ -87,7 +87,7 @@ func (f *File) Bool(key string, otherwise bool) bool {
 // Name returns a string without the space around it, or "" if there is none.
 func (f *File) Name(key string) string {
 	value, isString := f.metadata[key].Value.(string)
-	if f.Has(key) && !isString {
+	if f.has(key) && !isString {
 		f.fail("%s is not a string", key)
 	}
 	return value
@@ -144,7 +144,7 @@ func (f *File) Bools(key string) (all []bool) {
 }
 
 func (f *File) list(key string, types ...parser.GGUFMetadataValueType) (data []byte, count int) {
-	if !f.Has(key) {
+	if !f.has(key) {
 		return nil, 0
 	}
 	list, isList := f.metadata[key].Value.(parser.GGUFMetadataKVArrayValue)
