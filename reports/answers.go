@@ -90,7 +90,7 @@ func speedAnswer(e *records.Entry) string {
 	case e.Campaign.Simulated():
 		return "not judged: the device is simulated."
 	case doubts != nil && (c == nil || c.Ratio == nil):
-		return "not judged: " + firstOf(doubts)
+		return "not judged: " + firstOf(e, doubts)
 	case fastest == nil:
 		return "not judged: no leg was timed."
 	case c == nil || c.Ratio == nil:
@@ -137,35 +137,38 @@ func reasoned(e *records.Entry, gate records.Gate, given records.Answer, evidenc
 	}
 	switch {
 	case against != nil && against[0].Outcome == records.Waived:
-		return "failed, and waived: " + firstOf(against)
+		return "failed, and waived: " + firstOf(e, against)
 	case against != nil:
-		return fmt.Sprintf("%s: %s", given, firstOf(against)) + firstParting(e, against[0])
+		return fmt.Sprintf("%s: %s", given, firstOf(e, against))
 	case e.Status() == records.Incomplete:
 		return "unchecked: nothing failed in the legs that finished."
 	}
 	return fmt.Sprintf("%s: %s.", given, evidence(e, given == records.AnswerProven))
 }
 
-// firstParting says where the two arms of a failed check of tokens first differ, unless the check does.
-func firstParting(e *records.Entry, check records.Check) string {
+// firstDifference returns where the two arms of a failed check of tokens first differ, or nil.
+func firstDifference(e *records.Entry, check records.Check) *records.Difference {
 	if check.Gate != records.GateTokens || !check.Failed() {
-		return ""
+		return nil
 	}
 	for _, c := range verdictOf(e).Comparisons {
-		d := cmp.Or(c.Fault, c.Difference)
-		if d != nil && c.Arm == check.Arm && c.Baseline == check.Baseline && !strings.Contains(check.Detail, placeOf(d)) {
-			return fmt.Sprintf(" They part at %s.", placeOf(d))
+		if c.Arm == check.Arm && c.Baseline == check.Baseline {
+			return cmp.Or(c.Fault, c.Difference)
 		}
 	}
-	return ""
+	return nil
 }
 
-func firstOf(checks []records.Check) string {
+// firstOf words the first of some checks, and counts the rest.
+func firstOf(e *records.Entry, checks []records.Check) string {
 	first := checks[0]
 	text := strings.TrimPrefix(detailOf(first), "replay unverified: ")
-	if first.Baseline != "" {
+	switch d := firstDifference(e, first); {
+	case d != nil && !strings.Contains(text, placeOf(d)):
+		text = fmt.Sprintf("%s differs from %s at %s; %s", first.Arm, first.Baseline, placeOf(d), text)
+	case first.Baseline != "":
 		text = fmt.Sprintf("%s against %s, %s", first.Arm, first.Baseline, text)
-	} else if first.Arm != "" && !strings.HasPrefix(text, first.Arm+" ") {
+	case first.Arm != "" && !strings.HasPrefix(text, first.Arm+" "):
 		text = fmt.Sprintf("in %s, %s", first.Arm, text)
 	}
 	if len(checks) > 1 {
@@ -176,15 +179,15 @@ func firstOf(checks []records.Check) string {
 
 // opening is the answers, and then how far they hold: what a failure takes, and what was tried.
 func opening(e *records.Entry) []answer {
-	v, lines := verdictOf(e), answerLines(e)
+	v, all := verdictOf(e), answerLines(e)
 	if v.Shrunk != "" {
-		lines = append(lines, answer{"Shrunk", v.Shrunk, toneBad})
+		all = append(all, answer{"Shrunk", v.Shrunk, toneBad})
 	}
 	if v.Reproducer != "" {
-		lines = append(lines, answer{"Repeat", ShellLine("capbench", "compare", v.Reproducer), toneBad})
+		all = append(all, answer{"Repeat", ShellLine("capbench", "compare", v.Reproducer), toneBad})
 	}
 	if v.Covered != "" {
-		lines = append(lines, answer{Label: "Tried", Text: v.Covered})
+		all = append(all, answer{Label: "Tried", Text: v.Covered})
 	}
-	return lines
+	return all
 }

@@ -30,7 +30,7 @@ func TestEveryReportOpensWithItsFailureAndThenItsAnswers(t *testing.T) {
 func TestTheAnswersNameTheFastestArmAndWhoCounted(t *testing.T) {
 	e := campaign(7, "seeded:small", 500, 1200, 1000)
 	e.Campaign.Arms[2].Replays = records.ReplaysExpected
-	testkit.WantText(t, export(t, "txt", e), "captured ran at 2.00×", "The fastest by its median was opt-out", "the engine's own word", "over 3840 tokens")
+	testkit.WantText(t, export(t, "txt", e), "captured ran at 2.00×", "The fastest by its median was opt-out", "the engine's own word", "(3840 tokens an arm)")
 
 	e.Verdict.Arms[2].Replays, e.Verdict.Arms[2].Launches = nil, &records.Launches{Steps: 252, Graphs: 248}
 	text := export(t, "txt", e)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
 	"github.com/capbench/capbench/records"
@@ -53,7 +52,7 @@ func (p painter) speeds() *chart {
 		for i, leg := range arm.Legs {
 			legs = append(legs, p.legPoint(leg.Speed(), float64(len(rows))+0.34*spread(i, len(arm.Legs)), arm.Name, leg))
 		}
-		speed := qualified(rate(arm.Speed())+" "+unitOf(p.Entry), arm.Timing)
+		speed := timedRate(p.Entry, &arm)
 		rows = append(rows, p.short(arm.Name, 24)+": "+speed)
 		bars = append(bars, bar(*arm.Speed(), p.look(arm.Name).Colour, arm.Name, speed, "the median of "+plural(len(arm.Legs), "leg"), commitTip(p.Entry, arm.Name)))
 	}
@@ -80,10 +79,9 @@ func (p painter) ratios() *chart {
 	band := p.Campaign.Limits.Equivalence
 	caption := fmt.Sprintf("Paired, with 95%% intervals. The band is equivalence, ±%.4g%%.", 100*band)
 	c := rowChart(p.titled("Ratios"), caption, rows, opts.XAxis{Type: "value", Scale: opts.Bool(true)})
-	c.addLine(opts.LineStyle{Opacity: opts.Float(0)}, []opts.ScatterData{point(1-band, 0), point(1+band, 0)}, onRows, // keeps the band in view
-		charts.WithMarkAreaData([]opts.MarkAreaData{{XAxis: 1 - band}, {XAxis: 1 + band}}),
-		charts.WithMarkAreaStyleOpts(opts.MarkAreaStyle{ItemStyle: &opts.ItemStyle{Color: "void", Opacity: opts.Float(0.2)}}))
-	c.addLine(opts.LineStyle{Color: "void", Width: 1, Type: "dashed"}, []opts.ScatterData{point(1, -0.5), point(1, float64(len(rows))-0.5)}, onRows)
+	// An unseen line keeps the band in view.
+	c.addLine(opts.LineStyle{Opacity: opts.Float(0)}, []opts.ScatterData{point(1-band, 0), point(1+band, 0)}, onRows, shaded(1-band, 1+band, "void"))
+	c.addLine(evenLine, []opts.ScatterData{point(1, -0.5), point(1, float64(len(rows))-0.5)}, onRows)
 	for row, pair := range comparisons {
 		look := p.look(pair.Arm)
 		if pair.Low != nil && pair.High != nil {
@@ -121,10 +119,7 @@ func (p painter) drift() *chart {
 			place, _ := slices.BinarySearch(order, leg.Leg)
 			points = append(points, p.legPoint(place, 100*(leg.Speed() / *arm.Speed() - 1), arm.Name, leg))
 		}
-		look := p.look(arm.Name)
-		c.addLine(opts.LineStyle{Color: look.Colour, Width: 1.5, Opacity: opts.Float(0.6)}, points)
-		c.addPoints(look, 10, points)
-		c.Legend = append(c.Legend, look)
+		c.addStrand(p.look(arm.Name), 10, points)
 	}
 	return c
 }
@@ -152,7 +147,7 @@ func (p painter) partings() *chart {
 	if rows == nil {
 		return nil
 	}
-	c := rowChart("Where the tokens part", "The steps of the generation in which each pair of arms differs.", rows, opts.XAxis{Type: "value", MinInterval: 1, Max: "dataMax"})
+	c := rowChart("Where the tokens part", "The steps of the first generation in which the two arms differ.", rows, opts.XAxis{Type: "value", MinInterval: 1})
 	c.addBars(same)
 	c.addBars(rest)
 	c.Legend = []legendItem{{"the same tokens", "void", shapes[1]}, {"from the first that differs", "arm5", shapes[1]}}

@@ -22,9 +22,23 @@ func (c *canvas) text(class string, x, y, size float64, text string) {
 	}
 }
 
-// wrapped sets a paragraph across the picture, and cuts it short if it is very long.
+// level draws a horizontal line.
+func (c *canvas) level(class string, left, right, y float64) {
+	c.printf(`<path class="%s" d="M%g %.1fH%g"/>`, class, left, y, right)
+}
+
+// divide ends a panel.
+func (c *canvas) divide() { c.level("rule", 0, svgWidth, c.y+0.5) }
+
+// wrapped sets a paragraph across the picture.
 func (c *canvas) wrapped(class string, size float64, text string) {
-	const mostLines, room = 6, svgWidth - 2*svgMargin
+	c.wrappedFrom(svgMargin, class, size, text)
+}
+
+// wrappedFrom sets a paragraph from left to the margin, and cuts it short if it is very long.
+func (c *canvas) wrappedFrom(left float64, class string, size float64, text string) {
+	const mostLines = 6
+	room := svgWidth - svgMargin - left
 	words := strings.Fields(Printable(clip(text, 2000)))
 	for line := 1; len(words) > 0 && line <= mostLines; line++ {
 		count := 1
@@ -32,7 +46,7 @@ func (c *canvas) wrapped(class string, size float64, text string) {
 			count++
 		}
 		c.y += size + 5
-		c.text(class, svgMargin, c.y, size, fit(strings.Join(words[:count], " "), size, room))
+		c.text(class, left, c.y, size, fit(strings.Join(words[:count], " "), size, room))
 		words = words[count:]
 	}
 }
@@ -53,6 +67,8 @@ func letterWidth(r rune) float64 {
 		return 1
 	case r >= 'A' && r <= 'Z':
 		return 0.72
+	case r >= '0' && r <= '9':
+		return 0.64
 	}
 	return 0.6
 }

@@ -5,7 +5,6 @@ import (
 	"html/template"
 	"strings"
 
-	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 )
 
@@ -20,11 +19,37 @@ type chart struct {
 // A plot is a chart's settings for ECharts. go-echarts' own chart types load that from the network, do not escape
 // names, and take longer to make than the rest of a page.
 type plot struct {
-	Animation bool               `json:"animation"`
-	Grid      []opts.Grid        `json:"grid"`
-	Series    charts.MultiSeries `json:"series"`
-	XAxis     []opts.XAxis       `json:"xAxis"`
-	YAxis     []opts.YAxis       `json:"yAxis"`
+	Animation bool         `json:"animation"`
+	Grid      []opts.Grid  `json:"grid"`
+	Series    []layer      `json:"series"`
+	XAxis     []opts.XAxis `json:"xAxis"`
+	YAxis     []opts.YAxis `json:"yAxis"`
+}
+
+// A layer is what ECharts calls a series: one line, or one set of points or bars.
+type layer struct {
+	Type       string          `json:"type"`
+	Data       any             `json:"data"`
+	YAxisIndex int             `json:"yAxisIndex,omitempty"`
+	Symbol     string          `json:"symbol,omitempty"`
+	SymbolSize int             `json:"symbolSize,omitempty"`
+	Stack      string          `json:"stack,omitempty"`
+	BarWidth   int             `json:"barWidth,omitempty"`
+	ItemStyle  *opts.ItemStyle `json:"itemStyle,omitempty"`
+	LineStyle  *opts.LineStyle `json:"lineStyle,omitempty"`
+	MarkArea   opts.MarkAreas  `json:"markArea,omitzero"`
+}
+
+type layerOption func(*layer)
+
+func onRows(l *layer) { l.YAxisIndex = 1 }
+
+// shaded tints the chart between two places on its x axis.
+func shaded(from, to any, colour string) layerOption {
+	style := opts.MarkAreaStyle{ItemStyle: &opts.ItemStyle{Color: colour, Opacity: opts.Float(0.2)}}
+	return func(l *layer) {
+		l.MarkArea.Data = append(l.MarkArea.Data, []opts.MarkAreaData{{XAxis: from, MarkAreaStyle: style}, {XAxis: to}})
+	}
 }
 
 type legendItem struct{ Name, Colour, Shape string }
@@ -51,6 +76,13 @@ func newPlot(x opts.XAxis, y opts.YAxis) *plot {
 	return &plot{Grid: []opts.Grid{grid}, XAxis: []opts.XAxis{x}, YAxis: []opts.YAxis{y}}
 }
 
+// evenLine marks a ratio of 1.
+var evenLine = opts.LineStyle{Color: "void", Width: 1, Type: "dashed"}
+
+func ratioAxis() opts.YAxis {
+	return opts.YAxis{Type: "value", Scale: opts.Bool(true), AxisLabel: &opts.AxisLabel{Formatter: "{value}×"}}
+}
+
 // rowChart has a labelled row for each thing, and a second, hidden axis on which row i is at i.
 func rowChart(title, caption string, rows []string, x opts.XAxis) *chart {
 	for i, row := range rows {
@@ -60,8 +92,6 @@ func rowChart(title, caption string, rows []string, x opts.XAxis) *chart {
 	plot.YAxis = append(plot.YAxis, opts.YAxis{Type: "value", Show: opts.Bool(false), Inverse: opts.Bool(true), Min: -0.5, Max: float64(len(rows)) - 0.5})
 	return &chart{Title: title, Caption: caption, Height: 40 + 58*len(rows), plot: plot}
 }
-
-func onRows(s *charts.SingleSeries) { s.YAxisIndex = 1 }
 
 func point(x, y any, tip ...string) opts.ScatterData {
 	return opts.ScatterData{Name: lines(tip...), Value: []any{x, y}}
@@ -75,27 +105,36 @@ func linked(p opts.ScatterData, address string) opts.ScatterData {
 	return p
 }
 
-func (c *chart) add(series charts.SingleSeries, more ...charts.SeriesOpts) {
-	series.ConfigureSeriesOpts(more...)
-	c.plot.Series = append(c.plot.Series, series)
+func (c *chart) add(l layer, more ...layerOption) {
+	for _, option := range more {
+		option(&l)
+	}
+	c.plot.Series = append(c.plot.Series, l)
 }
 
-func (c *chart) addPoints(look legendItem, size int, points []opts.ScatterData, more ...charts.SeriesOpts) {
+func (c *chart) addPoints(look legendItem, size int, points []opts.ScatterData, more ...layerOption) {
 	style := &opts.ItemStyle{Color: look.Colour, BorderColor: "card", BorderWidth: 0.75, Opacity: opts.Float(1)}
-	c.add(charts.SingleSeries{Type: "scatter", Data: points, Symbol: "path://" + look.Shape, SymbolSize: size, ItemStyle: style}, more...)
+	c.add(layer{Type: "scatter", Data: points, Symbol: "path://" + look.Shape, SymbolSize: size, ItemStyle: style}, more...)
 }
 
-func (c *chart) addLine(style opts.LineStyle, through []opts.ScatterData, more ...charts.SeriesOpts) {
+func (c *chart) addLine(style opts.LineStyle, through []opts.ScatterData, more ...layerOption) {
 	data := make([]opts.LineData, len(through))
 	for i, p := range through {
 		data[i].Value = p.Value.([]any)[:2]
 	}
-	c.add(charts.SingleSeries{Type: "line", Data: data, Symbol: "none", LineStyle: &style}, more...)
+	c.add(layer{Type: "line", Data: data, Symbol: "none", LineStyle: &style}, more...)
+}
+
+// addStrand adds points with a line through them, and names them in the legend.
+func (c *chart) addStrand(look legendItem, size int, points []opts.ScatterData, ofLine ...layerOption) {
+	c.addLine(opts.LineStyle{Color: look.Colour, Width: 1.5}, points, ofLine...)
+	c.addPoints(look, size, points)
+	c.Legend = append(c.Legend, look)
 }
 
 // addBars adds a bar to each row, after any that the row has.
 func (c *chart) addBars(bars []opts.BarData) {
-	c.add(charts.SingleSeries{Type: "bar", Data: bars, Stack: "row", BarWidth: "20"})
+	c.add(layer{Type: "bar", Data: bars, Stack: "row", BarWidth: 20})
 }
 
 func bar(value any, colour string, tip ...string) opts.BarData {

@@ -17,7 +17,7 @@ func describeModel(m records.Model) string {
 }
 
 func describeDevice(d records.Device) string {
-	details := slices.DeleteFunc([]string{d.Model, d.Driver}, func(s string) bool { return s == "" })
+	details := distinct([]string{d.Model, d.Driver})
 	if d.Assumed {
 		details = append(details, "assumed, as no device was named")
 	}

@@ -69,12 +69,12 @@ func (t *Table) writeRow(out *strings.Builder, row int) {
 	if t.anchors != nil {
 		out.WriteString(` id="` + escaped(t.anchors(row)) + `"`)
 	}
-	if t.isStruck(row) {
-		out.WriteString(` class="struck"`)
-	}
 	out.WriteString(">")
 	for column, cell := range t.Rows[row] {
 		attributes, text := t.cellHTML(cell, column)
+		if t.isStruck(row, column) {
+			text = "<s>" + text + "</s>"
+		}
 		if t.addresses != nil {
 			text = anchored(text, t.addresses(row, column))
 		}
@@ -90,17 +90,11 @@ func (t *Table) writeRow(out *strings.Builder, row int) {
 }
 
 func (t *Table) cellHTML(cell string, column int) (class, text string) {
-	text = escaped(cell)
-	if t.IsRight(column) {
-		class = ` class="number"`
-	}
 	switch {
-	case len(cell) > 60 && strings.Contains(cell, " "):
-		class = ` class="prose"`
-	case len(cell) > 30 && strings.Contains(cell, ", "):
-		text = strings.ReplaceAll(text, ", ", ", <wbr>")
-	default:
-		text = strings.Replace(text, " (", " <wbr>(", 1) // a remark may drop to a line of its own
+	case t.IsRight(column):
+		class = ` class="number"`
+	case len(cell) > 30 && strings.Contains(cell, " "):
+		return ` class="prose"`, escaped(cell)
 	}
-	return class, text
+	return class, strings.Replace(escaped(cell), " (", " <wbr>(", 1) // a remark may drop to a line of its own
 }

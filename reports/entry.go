@@ -66,6 +66,16 @@ func headlineComparisons(e *records.Entry) (found []records.Comparison) {
 	return append([]records.Comparison{*h}, found...)
 }
 
+// speedOf is nil if the campaign has no such arm, or did not time it.
+func speedOf(e *records.Entry, name string) *float64 {
+	for _, arm := range verdictOf(e).Arms {
+		if arm.Name == name {
+			return arm.Speed()
+		}
+	}
+	return nil
+}
+
 // extremes returns the speeds of an arm's slowest and fastest legs, which are nil if none was timed.
 func extremes(arm records.ArmResult) (slowest, fastest *float64) {
 	if len(arm.Legs) == 0 {

@@ -11,7 +11,7 @@ import (
 // replayEvidence says who counted each arm that must replay.
 func replayEvidence(e *records.Entry, proven bool) string {
 	if !proven {
-		return "no arm was held to replay. Set replays: required on the one that should"
+		return "no arm has to replay. Set replays: required on the one that should"
 	}
 	var parts []string
 	for _, result := range verdictOf(e).Arms {
@@ -62,7 +62,7 @@ func tokenEvidence(e *records.Entry, proven bool) string {
 		text = fmt.Sprintf("the arms part only at ties, as %s does from %s (%s: %s)", weakest.Arm, weakest.Baseline, weakest.Tokens, weakest.Coverage)
 	}
 	if weakest.Steps > 0 {
-		text += fmt.Sprintf(", over %s an arm", plural(weakest.Steps, "token"))
+		text += fmt.Sprintf(" (%s an arm)", plural(weakest.Steps, "token"))
 	}
 	if saved := e.Campaign.Reference; saved != nil {
 		text += "; each agrees with the reference " + saved.File

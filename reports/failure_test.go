@@ -22,7 +22,7 @@ func TestAFailedCampaignsRatioNeverLooksLikeAnother(t *testing.T) {
 	testkit.WantText(t, reports.List([]*records.Entry{failed()}).String(), "2.178, not to be used")
 	testkit.WantText(t, export(t, "txt", failed(), clean()), "2.18 (FAILED)", "2.00 (1.96–2.04)")
 	testkit.WantText(t, export(t, "md", failed()), "| ~~2.178~~ |")
-	testkit.WantText(t, shown(t, "html", failed()), "Figures (FAILED)", `<tr class="struck"><td data-label="comparison">`)
+	testkit.WantText(t, shown(t, "html", failed()), "Figures (FAILED)", "<s>2.178</s>")
 	if picture := export(t, "svg", failed()); !regexp.MustCompile(`class="struck end"[^>]*>2.178×`).MatchString(picture) {
 		t.Errorf("the picture does not strike the ratio out:\n%s", picture)
 	}
@@ -40,7 +40,7 @@ func TestAFailureComesWithItsEvidenceBeforeAnyFigure(t *testing.T) {
 func TestAPictureHasTheEvidenceOfAFailureToo(t *testing.T) {
 	e := failed()
 	e.Verdict.Checks[2].Detail = "divergent"
-	testkit.WantText(t, export(t, "svg", e), "They part at step 9.")
+	testkit.WantText(t, export(t, "svg", e), "captured differs from default at step 9")
 	testkit.WantText(t, export(t, "svg", crashed()), ">CUDA error: out of memory<")
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,10 +22,16 @@ var formats = map[string]func(io.Writer, []*records.Entry) error{
 	"html": func(w io.Writer, entries []*records.Entry) error { return reports.HTML(w, entries, entries) },
 }
 
+// badVerb matches what fmt prints for a verb that does not fit its value.
+var badVerb = regexp.MustCompile(`%!\w?\(.*?\)`)
+
 func export(t testing.TB, format string, entries ...*records.Entry) string {
 	t.Helper()
 	var out bytes.Buffer
 	testkit.Must(t, formats[format](&out, entries))
+	if misprint := badVerb.FindString(out.String()); misprint != "" {
+		t.Errorf("%s has a misprinted value: %s", format, misprint)
+	}
 	return out.String()
 }
 

@@ -50,7 +50,7 @@ func historyText(t *testing.T, record []*records.Entry, ancestry reports.Ancestr
 func TestADropIsNamedByItsCommitsInEveryReport(t *testing.T) {
 	record := nightly(1, 26, upTo(40)...)
 	const between = "DROP between commits 0025abc and 0026abc"
-	testkit.WantText(t, historyText(t, record, nil), "1 DROP in speed\n", between, "captured fell 1", "captured ÷ default fell 1", "capbench bisect 0025abc")
+	testkit.WantText(t, historyText(t, record, nil), "1 DROP in speed\n", between, "captured fell 1", "captured ÷ default fell 1", "capbench bisect 0025abc", " engine.yaml\n")
 	for _, format := range []string{"md", "html"} {
 		testkit.WantText(t, shown(t, format, record...), "40 campaigns: 40 clean; 1 DROP in speed", between)
 	}

@@ -54,10 +54,10 @@ func (h *History) HTML(w io.Writer, entries []*records.Entry) error {
 }
 
 type reportView struct {
-	Title, Lead   string
-	Steps         []stepView
-	Group         *groupView // nil for one campaign
-	Campaigns     []campaignView
-	Series        []seriesView
-	SeriesLeftOut int
+	Title, Subtitle, Lead string
+	Steps                 []stepView
+	Group                 *groupView // nil for one campaign
+	Campaigns             []campaignView
+	Series                []seriesView
+	SeriesLeftOut         int
 }

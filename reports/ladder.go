@@ -92,7 +92,7 @@ func ladderCampaigns(l *records.Ladder) *Table {
 		if arms := verdictOf(e).Arms; len(arms) > 0 && cell.Status == records.CellOK {
 			speed = rate(arms[0].Speed())
 			if h := e.Headline(); h != nil {
-				speed, bounds = rateOf(e, h.Baseline)+" → "+rateOf(e, h.Arm), interval(*h)
+				speed, bounds = rate(speedOf(e, h.Baseline))+" → "+rate(speedOf(e, h.Arm)), interval(*h)
 			}
 		}
 		machine := strings.TrimSuffix(fmt.Sprintf("%s, %s, %s", c.Host.Name, c.Host.Platform, cmp.Or(c.Device.Model, c.Device.Name)), ", ")

@@ -14,10 +14,12 @@ type ladderNote struct {
 	Lines  []string
 }
 
+func cellName(cell *records.Cell) string { return cell.Model + " on " + cell.Place() }
+
 func (n ladderNote) Heading() string {
 	names := make([]string, len(n.Cells))
 	for i, cell := range n.Cells {
-		names[i] = cell.Model + " on " + cell.Place()
+		names[i] = cellName(cell)
 		if cell.Entry != nil && len(n.Cells) == 1 {
 			names[i] += " (campaign " + cell.Entry.ID + ")"
 		}

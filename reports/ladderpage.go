@@ -8,11 +8,12 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// ladderTones mute a declared refusal, so that the eye goes to what is new.
-var ladderTones = map[any]tone{
+// cellTones mute a declared refusal, so that the eye goes to what is new.
+var cellTones = map[records.CellStatus]tone{
 	records.CellOK: toneGood, records.CellFail: toneBad, records.CellUnsupported: toneMuted, records.CellIncomplete: toneWarn,
-	records.Clean: toneGood, records.Failed: toneBad, records.Incomplete: toneWarn,
 }
+
+var ladderTones = map[records.Status]tone{records.Clean: toneGood, records.Failed: toneBad, records.Incomplete: toneWarn}
 
 // LadderHTML writes a ladder as one page that works offline.
 func LadderHTML(w io.Writer, l *records.Ladder) error {
@@ -46,6 +47,20 @@ type ladderNoteView struct {
 	ladderNote
 	Anchor string
 	Tone   tone
+	Links  []link // to its cells' campaigns
+}
+
+func viewNote(note ladderNote, at addresses) ladderNoteView {
+	view := ladderNoteView{ladderNote: note, Anchor: "note-" + fileName(cellName(note.Cells[0])), Tone: cellTones[note.Status]}
+	if note.Status == records.CellOK {
+		view.Tone = toneWarn
+	}
+	for _, cell := range note.Cells {
+		if cell.Entry != nil && at.campaign(cell.Entry.ID) != "" {
+			view.Links = append(view.Links, link{"The campaign of " + cellName(cell), at.campaign(cell.Entry.ID)})
+		}
+	}
+	return view
 }
 
 func viewLadder(l *records.Ladder, at addresses) ladderView {
@@ -57,10 +72,7 @@ func viewLadder(l *records.Ladder, at addresses) ladderView {
 	view.Charts = sweepCharts(ladderEntries(l), at)
 	noted := map[*records.Cell]string{}
 	for _, note := range ladderNotes(l) {
-		shown := ladderNoteView{note, "note-" + fileName(note.Cells[0].Model+" on "+note.Cells[0].Place()), ladderTones[note.Status]}
-		if note.Status == records.CellOK {
-			shown.Tone = toneWarn
-		}
+		shown := viewNote(note, at)
 		view.Notes = append(view.Notes, shown)
 		for _, cell := range note.Cells {
 			noted[cell] = "#" + shown.Anchor
@@ -78,13 +90,13 @@ func viewLadder(l *records.Ladder, at addresses) ladderView {
 			if cell.Entry != nil && (cell.Detail == "" || cell.Status == records.CellOK) {
 				address = cmp.Or(at.campaign(cell.Entry.ID), address, "#"+fileName(cell.Entry.ID))
 			}
-			shown.Cells = append(shown.Cells, cellView{cell.Place(), string(cell.Status), cellFigure(cell), address, ladderTones[cell.Status]})
+			shown.Cells = append(shown.Cells, cellView{cell.Place(), string(cell.Status), cellFigure(cell), address, cellTones[cell.Status]})
 		}
 		view.Rows = append(view.Rows, shown)
 	}
 	begun := slices.DeleteFunc(slices.Clone(l.Cells), func(cell records.Cell) bool { return cell.Entry == nil })
 	view.Campaigns.stacks = true
 	view.Campaigns.anchors = func(row int) string { return fileName(begun[row].Entry.ID) }
-	view.Campaigns.linkRows(func(row int) string { return at.campaign(begun[row].Entry.ID) }, "campaign")
+	view.Campaigns.linkRows(func(row int) string { return at.campaign(begun[row].Entry.ID) }, "model", "campaign")
 	return view
 }

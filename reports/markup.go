@@ -65,7 +65,7 @@ func (t *Table) markdown() string {
 	for i, row := range append([][]string{t.Header}, t.Rows...) {
 		for column, cell := range row {
 			cell = markdownText(cell)
-			if t.isStruck(i-1) && t.IsRight(column) && cell != "" && cell != unknown {
+			if t.isStruck(i-1, column) {
 				cell = "~~" + cell + "~~"
 			}
 			text.WriteString("| " + cell + " ")

@@ -20,15 +20,6 @@ func rate(value *float64) string {
 	return fmt.Sprintf("%.1f", *value)
 }
 
-func rateOf(e *records.Entry, name string) string {
-	for _, arm := range verdictOf(e).Arms {
-		if arm.Name == name {
-			return rate(arm.Speed())
-		}
-	}
-	return unknown
-}
-
 func formatted(format string, value *float64) string {
 	if value == nil {
 		return unknown

@@ -13,7 +13,7 @@ func List(entries []*records.Entry) *Table {
 	t := &Table{Header: []string{"id", "verdict", "name", "model", "device", "host", "commit", "speed"}}
 	for _, e := range entries {
 		c := &e.Campaign
-		t.Add(e.ID, standing(e), c.Name, c.Model.Name, c.Device.Name, c.Host.Name, shortCommit(commitOf(e, "")), headlineFigure(e))
+		t.Add(e.ID, standing(e), strings.TrimSpace(qualified(c.Name, c.Params.String())), c.Model.Name, c.Device.Name, c.Host.Name, shortCommit(commitOf(e, "")), headlineFigure(e))
 	}
 	t.dropBlank("name", "commit")
 	return t
@@ -44,7 +44,8 @@ func (t *Table) toneVerdicts(entries []*records.Entry) *Table {
 	return t
 }
 
-// overview sets several campaigns in one table: a row for each, with every arm's speed, and the results of the arm in its headline.
+// overview sets several campaigns in one table: a row for each, with every arm's speed, and the results of the arm in
+// its headline.
 func overview(entries []*records.Entry) *Table {
 	arms, pairs := armNames(entries), []string{}
 	for _, e := range entries {
@@ -92,8 +93,8 @@ func overview(entries []*records.Entry) *Table {
 	return t
 }
 
-// isMotley reports whether campaigns have such different arms that a column for each would be mostly empty.
-func isMotley(entries []*records.Entry) bool {
+// haveUnlikeArms reports whether campaigns have such different arms that a column for each would be mostly empty.
+func haveUnlikeArms(entries []*records.Entry) bool {
 	most := 3
 	for _, e := range entries {
 		most = max(most, len(e.Campaign.Arms))
@@ -115,7 +116,7 @@ func answerTable(entries []*records.Entry) *Table {
 // sideBySide returns the one table of several campaigns, the campaign of each of its rows, and what a sweep shows.
 func sideBySide(entries []*records.Entry) (t *Table, rows []*records.Entry, findings []string) {
 	s := sweepOf(entries)
-	if s == nil && isMotley(entries) {
+	if s == nil && haveUnlikeArms(entries) {
 		return answerTable(entries), entries, nil
 	}
 	if s == nil {

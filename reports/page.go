@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"embed" // a page must work offline, so it carries all that it needs
 	"encoding/base64"
@@ -41,10 +40,20 @@ func asset(name string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n") // as a browser does before it hashes a script
 }
 
+// pageBytes is room for most pages, which spares growing a buffer many times for each of thousands.
+const pageBytes = 48 << 10
+
+func render(name string, view any) (template.HTML, error) {
+	var out strings.Builder
+	out.Grow(pageBytes)
+	err := templates().ExecuteTemplate(&out, name, view)
+	return template.HTML(out.String()), err
+}
+
 // write fills the page with the named template. Its security policy lets nothing else run or be fetched.
 func (p page) write(w io.Writer, name string, view any) error {
-	var body bytes.Buffer
-	if err := templates().ExecuteTemplate(&body, name, view); err != nil {
+	body, err := render(name, view)
+	if err != nil {
 		return err
 	}
 	frame := struct {
@@ -55,7 +64,7 @@ func (p page) write(w io.Writer, name string, view any) error {
 		Scripts         []template.JS
 		StyleAddress    string
 		ScriptAddresses []string
-	}{page: p, Body: template.HTML(body.String()), Signature: signature, Policy: "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
+	}{page: p, Body: body, Signature: signature, Policy: "default-src 'none'; img-src data:; style-src 'unsafe-inline'"}
 	if p.at.site != nil {
 		frame.StyleAddress = p.at.root + styleSheet
 		frame.Policy += " 'self' file:"

@@ -18,6 +18,16 @@ func clip(text string, most int) string {
 	return text
 }
 
+// distinct returns the texts that are not empty, each once, in the order that they first appear.
+func distinct(all []string) (kept []string) {
+	for _, text := range all {
+		if text != "" && !slices.Contains(kept, text) {
+			kept = append(kept, text)
+		}
+	}
+	return kept
+}
+
 // lines leaves out those that are empty.
 func lines(all ...string) string {
 	var text strings.Builder

@@ -19,7 +19,7 @@ func (s *series) card(at addresses) seriesCard {
 	card := seriesCard{series: s, Address: at.series(s), Failing: s.failing(), Summary: plural(len(s.Entries), "campaign")}
 	card.Badge, card.Tone = s.badge()
 	if arms := s.latest().Campaign.Arms; len(arms) > 0 {
-		l := line{arm: arms[len(arms)-1].Name}
+		l := line{arm: arms[len(arms)-1].Name, unit: unitOf(s.latest())}
 		var values []float64
 		for _, e := range s.Entries {
 			if value := l.value(e); value != nil && isSound(e) {

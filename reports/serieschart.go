@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
 	"github.com/capbench/capbench/records"
@@ -21,14 +20,15 @@ func (s stretch) chart(title, caption string, ofRatios bool, pageArms []string) 
 		places = append(places, Printable(place(e)))
 	}
 	c := &chart{Title: title, Caption: caption, Height: 250}
-	c.plot = newPlot(opts.XAxis{Type: "category", Data: places}, opts.YAxis{Type: "value", Scale: opts.Bool(ofRatios)})
+	y := opts.YAxis{Type: "value"}
+	if ofRatios {
+		y = ratioAxis()
+	}
+	c.plot = newPlot(opts.XAxis{Type: "category", Data: places}, y)
 	shown := slices.DeleteFunc(slices.Clone(s.lines), func(l line) bool { return (l.baseline != "") != ofRatios })
 	size := min(10, max(5, 400/len(places)))
 	for _, l := range shown {
-		look, points := armLegend(slices.Index(pageArms, l.arm), l.name()), s.points([]line{l}, isSound)
-		c.addLine(opts.LineStyle{Color: look.Colour, Width: 2}, points, s.bands(l)...)
-		c.addPoints(look, size, points)
-		c.Legend = append(c.Legend, look)
+		c.addStrand(armLegend(slices.Index(pageArms, l.arm), l.name()), size, s.points([]line{l}, isSound), s.bands(l)...)
 	}
 	for _, look := range []legendItem{failedLook, retractedLook} {
 		points := s.points(shown, func(e *records.Entry) bool { return !isSound(e) && (e.Superseded != nil) == (look == retractedLook) })
@@ -41,14 +41,11 @@ func (s stretch) chart(title, caption string, ofRatios bool, pageArms []string) 
 }
 
 // bands shades the places at which a line has a step.
-func (s stretch) bands(l line) (shading []charts.SeriesOpts) {
+func (s stretch) bands(l line) (shading []layerOption) {
 	for _, found := range s.steps {
 		moved := slices.ContainsFunc(found.moves, func(m move) bool { return m.line == l })
 		if moved && found.after > s.from && found.before < s.to-1 {
-			style := &opts.ItemStyle{Color: string(found.tone()), Opacity: opts.Float(0.18)}
-			shading = append(shading, charts.WithMarkAreaData([]opts.MarkAreaData{
-				{XAxis: max(found.before, s.from) - s.from, MarkAreaStyle: opts.MarkAreaStyle{ItemStyle: style}}, {XAxis: min(found.after, s.to-1) - s.from},
-			}))
+			shading = append(shading, shaded(max(found.before, s.from)-s.from, min(found.after, s.to-1)-s.from, string(found.tone())))
 		}
 	}
 	return shading

@@ -21,10 +21,10 @@ type seriesView struct {
 }
 
 type stepView struct {
-	Anchor, Heading string
-	Tone            tone
-	Remarks         []string
-	Links           []link
+	Heading string
+	Tone    tone
+	Remarks []string
+	Links   []link
 }
 
 func viewSteps(all []step, at addresses) (views []stepView) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -63,8 +64,8 @@ func (h *History) Site(ctx context.Context, out, dir string) error {
 	if err := cmp.Or(work.Wait(), err); err != nil {
 		return err
 	}
-	for id := range unwritten {
-		return fmt.Errorf("campaign %s is no longer in the record in %s", id, dir)
+	if lost := slices.Sorted(maps.Keys(unwritten)); lost != nil {
+		return fmt.Errorf("campaign %s is no longer in the record in %s", lost[0], dir)
 	}
 	// The index comes last, so that it never leads to a page that is not there yet.
 	if err := cmp.Or(folder.writeAssets(), s.writeIndex()); err != nil {

@@ -44,9 +44,9 @@ func isOurs(page string) bool {
 	return bytes.Contains(text, []byte("<footer>"+signature))
 }
 
-func (f *folder) write(name, contents string) error {
+func (f *folder) write(name string, contents []byte) error {
 	f.written.Store(name, true)
-	return cmp.Or(f.makeFolderFor(name), os.WriteFile(filepath.Join(f.out, name), []byte(contents), 0o666))
+	return cmp.Or(f.makeFolderFor(name), os.WriteFile(filepath.Join(f.out, name), contents, 0o666))
 }
 
 func (f *folder) makeFolderFor(name string) error {
@@ -60,14 +60,14 @@ func (f *folder) makeFolderFor(name string) error {
 
 // writeAssets includes the licences that go with ECharts.
 func (f *folder) writeAssets() error {
-	if err := f.write(".nojekyll", ""); err != nil { // GitHub Pages then serves the files as they are
+	if err := f.write(".nojekyll", nil); err != nil { // GitHub Pages then serves the files as they are
 		return err
 	}
 	return fs.WalkDir(assets, "assets", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || path.Ext(name) == ".html" {
 			return err
 		}
-		return f.write(name, asset(name))
+		return f.write(name, []byte(asset(name)))
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 
 // A list is one kind of thing on a site. The index shows the newest few, and further pages have them all.
 type list struct {
-	title          string
+	name, title    string // the name is in addresses
 	count, onIndex int
 	show           func(p part, at addresses) (template.HTML, error)
 }
@@ -34,23 +34,23 @@ func (s *site) lists() []list {
 	// A series of one campaign is no history yet. That campaign's page leads to it.
 	histories := slices.DeleteFunc(slices.Clone(s.series), func(one *series) bool { return len(one.Entries) < 2 })
 	return []list{
-		{"Steps", len(found), 6, func(p part, at addresses) (template.HTML, error) {
+		{"steps", "Steps in speed", len(found), 6, func(p part, at addresses) (template.HTML, error) {
 			return render("steps", viewSteps(newestFirst(found, p), at))
 		}},
-		{"Histories", len(histories), 12, func(p part, at addresses) (template.HTML, error) {
+		{"histories", "Histories", len(histories), 12, func(p part, at addresses) (template.HTML, error) {
 			var cards []seriesCard
 			for _, one := range newestFirst(histories, p) {
 				cards = append(cards, one.card(at))
 			}
 			return render("cards", cards)
 		}},
-		{"Ladders", len(s.ladders), 12, func(p part, at addresses) (template.HTML, error) {
+		{"ladders", "Ladders", len(s.ladders), 12, func(p part, at addresses) (template.HTML, error) {
 			return render("card", ladderList(newestFirst(s.ladders, p), at))
 		}},
-		{"Sweeps", len(s.groups), 12, func(p part, at addresses) (template.HTML, error) {
+		{"sweeps", "Sweeps and runs of several cases", len(s.groups), 12, func(p part, at addresses) (template.HTML, error) {
 			return render("card", groupList(newestFirst(s.groups, p), at))
 		}},
-		{"Campaigns", len(s.campaigns), 40, func(p part, at addresses) (template.HTML, error) {
+		{"campaigns", "Campaigns", len(s.campaigns), 40, func(p part, at addresses) (template.HTML, error) {
 			return render("card", campaignList(newestFirst(s.campaigns, p), at))
 		}},
 	}
@@ -87,7 +87,7 @@ func (s *site) writeList(l list) error {
 		if err != nil {
 			return err
 		}
-		heading := l.title + " " + p.String()
+		heading := l.title + ", " + p.String()
 		if err := s.write(l.path(p), page{Title: heading}, "index", indexView{Title: heading, Lists: []listView{view}}); err != nil {
 			return err
 		}
@@ -95,10 +95,10 @@ func (s *site) writeList(l list) error {
 	return nil
 }
 
-func (l list) path(p part) string { return "lists/" + strings.ToLower(l.title) + p.suffix() + ".html" }
+func (l list) path(p part) string { return "lists/" + l.name + p.suffix() + ".html" }
 
 func (l list) view(shown part, at addresses) (view listView, err error) {
-	view = listView{Anchor: strings.ToLower(l.title), Title: l.title}
+	view = listView{Anchor: l.name, Title: l.title}
 	for _, p := range slices.Backward(partsOf(l.count, l.onIndex)) {
 		view.Pages = append(view.Pages, link{p.String(), at.root + l.path(p)})
 	}
@@ -118,9 +118,9 @@ func campaignList(entries []*records.Entry, at addresses) *Table {
 }
 
 func groupList(groups [][]*records.Entry, at addresses) *Table {
-	t := &Table{Header: []string{"run", "results"}, stacks: true}
+	t := &Table{Header: []string{"run", "started", "results"}, stacks: true}
 	for _, group := range groups {
-		t.Add(groupTitle(group), tally(group))
+		t.Add(groupTitle(group), date(group[0].Campaign.Started), tally(group))
 	}
 	return t.linkRows(func(row int) string { return at.root + groupPath(groups[row][0].Campaign.Case.Series) }, "run")
 }
@@ -137,10 +137,4 @@ func ladderList(ladders []*records.Ladder, at addresses) *Table {
 		return ladderTones[ladders[row].Status()]
 	}
 	return t.linkRows(func(row int) string { return at.root + ladderPath(ladders[row].Name) }, "ladder")
-}
-
-func render(name string, view any) (template.HTML, error) {
-	var out strings.Builder
-	err := templates().ExecuteTemplate(&out, name, view)
-	return template.HTML(out.String()), err
 }

@@ -1,8 +1,9 @@
 package reports
 
 import (
+	"bytes"
 	"cmp"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/records"
@@ -16,11 +17,11 @@ func (s *site) write(path string, p page, name string, view any) error {
 	if strings.Contains(path, "/") {
 		p.at, p.Trail = s.inner(), append([]link{{"All results", "../index.html"}}, p.Trail...)
 	}
-	var text strings.Builder
-	if err := p.write(&text, name, view); err != nil {
+	text := bytes.NewBuffer(make([]byte, 0, pageBytes))
+	if err := p.write(text, name, view); err != nil {
 		return err
 	}
-	return s.folder.write(path, text.String())
+	return s.folder.write(path, text.Bytes())
 }
 
 func (s *site) writeCampaign(e *records.Entry) error {
@@ -76,16 +77,28 @@ func groupKind(e *records.Entry) string {
 }
 
 func groupTitle(group []*records.Entry) string {
-	first := group[0]
-	kind := "Cases"
-	if len(first.Campaign.Params) > 0 {
-		kind = "Sweep"
+	var names []string
+	for _, e := range group {
+		names = append(names, cmp.Or(e.Campaign.Name, e.Campaign.Model.Name, "an engine"))
 	}
-	return fmt.Sprintf("%s of %s, %s", kind, cmp.Or(first.Campaign.Name, first.Campaign.Model.Name, "an engine"), date(first.Campaign.Started))
+	title := capitalised(groupKind(group[0])) + " of " + clip(strings.Join(distinct(names), ", "), 80)
+	if keys := paramKeys(group); keys != nil {
+		title += " by " + strings.Join(keys, " and ")
+	}
+	return title
+}
+
+// groupSubtitle says where and when the campaigns ran.
+func groupSubtitle(group []*records.Entry) string {
+	var devices, commits []string
+	for _, e := range group {
+		devices, commits = append(devices, deviceName(e.Campaign.Device)), append(commits, commitTip(e, ""))
+	}
+	return strings.Join(distinct(slices.Concat(devices, commits, []string{date(group[0].Campaign.Started)})), " · ")
 }
 
 func (s *site) writeGroup(group []*records.Entry) error {
-	view := reportView{Title: groupTitle(group), Lead: tally(group), Group: viewGroup(group, s.inner())}
+	view := reportView{Title: groupTitle(group), Subtitle: groupSubtitle(group), Lead: tally(group), Group: viewGroup(group, s.inner())}
 	return s.write(groupPath(group[0].Campaign.Case.Series), page{Title: view.Title, Charts: view.Group.Charts != nil}, "report", view)
 }
 

@@ -29,12 +29,7 @@ func (l line) value(e *records.Entry) *float64 {
 	if l.baseline != "" {
 		return cmp.Or(againstFirst(e, l.arm), &records.Comparison{}).Ratio
 	}
-	for _, arm := range verdictOf(e).Arms {
-		if arm.Name == l.arm {
-			return arm.Speed()
-		}
-	}
-	return nil
+	return speedOf(e, l.arm)
 }
 
 func (l line) format(value float64) string {
@@ -64,9 +59,10 @@ type step struct {
 	lone          bool // only one campaign has the new level so far
 }
 
+// A move is one line's levels on each side of a step.
 type move struct {
 	line     line
-	old, new float64
+	from, to float64
 }
 
 // findSteps looks only at campaigns whose speeds can be believed. The lines share the false alarms equally.
@@ -115,7 +111,7 @@ func (s step) arm() string { return s.moves[0].line.arm }
 // isDrop goes by the speeds if any of them moved: a ratio also falls when its baseline gets faster.
 func (s step) isDrop() bool {
 	bySpeed := s.moves[0].line.baseline == ""
-	return slices.ContainsFunc(s.moves, func(m move) bool { return m.new < m.old && (m.line.baseline == "") == bySpeed })
+	return slices.ContainsFunc(s.moves, func(m move) bool { return m.to < m.from && (m.line.baseline == "") == bySpeed })
 }
 
 func (s step) tone() tone {
@@ -150,10 +146,10 @@ func (s step) heading() string {
 func (s step) remarks() (said []string) {
 	for _, m := range s.moves {
 		verb := "rose"
-		if m.new < m.old {
+		if m.to < m.from {
 			verb = "fell"
 		}
-		said = append(said, fmt.Sprintf("%s %s %.1f%%, from %s to %s.", m.line.name(), verb, 100*math.Abs(m.new/m.old-1), m.line.format(m.old), m.line.format(m.new)))
+		said = append(said, fmt.Sprintf("%s %s %.1f%%, from %s to %s.", m.line.name(), verb, 100*math.Abs(m.to/m.from-1), m.line.format(m.from), m.line.format(m.to)))
 	}
 	before, after := s.ends()
 	for _, changed := range [][3]string{
@@ -169,9 +165,18 @@ func (s step) remarks() (said []string) {
 	}
 	from, to := commitOf(before, s.arm()), commitOf(after, s.arm())
 	if s.isDrop() && from != nil && to != nil && from.Commit != to.Commit && after.Campaign.Arms[0].Loop == "" {
-		said = append(said, fmt.Sprintf("If other commits lie between, run: capbench bisect %.12s %.12s CAMPAIGN.yaml", from.Commit, to.Commit))
+		bisect := ShellLine("capbench", "bisect", fmt.Sprintf("%.12s", from.Commit), fmt.Sprintf("%.12s", to.Commit), fileOf(&after.Campaign))
+		said = append(said, "If other commits lie between, run: "+bisect)
 	}
 	return said
+}
+
+// fileOf returns the file that a campaign ran, where its command leaves no doubt of that.
+func fileOf(c *records.Campaign) string {
+	if len(c.Command) > 2 && c.Command[1] == string(records.Run) && !strings.HasPrefix(c.Command[2], "-") {
+		return c.Command[2]
+	}
+	return "CAMPAIGN.yaml"
 }
 
 // countSteps sums steps up, as in "1 DROP and 2 rises in speed", or is "".

@@ -29,7 +29,7 @@ const longestName = 20
 // svgStyle gives the picture a ground of its own. It then stays readable where a site's theme is not the one that
 // the browser tells an image about.
 const svgStyle = `text{font-family:-apple-system,BlinkMacSystemFont,"Segoe UI","Noto Sans",Helvetica,Arial,sans-serif;fill:#1f2328;font-variant-numeric:tabular-nums}
-.ground{fill:#fff;stroke:#d1d9e0}.rule{stroke:#d1d9e0}.muted{fill:#59636e}.bar{fill-opacity:.5}.leg{stroke:#1f2328;stroke-width:.6}
+.ground{fill:#fff;stroke:#d1d9e0}.rule{stroke:#d1d9e0}.even{stroke:#818b98;stroke-dasharray:4 3}.muted{fill:#59636e}.bar{fill-opacity:.5}.leg{stroke:#1f2328;stroke-width:.6}
 .strong{font-weight:600}.struck{text-decoration:line-through;fill:#59636e}.end{text-anchor:end}.middle{text-anchor:middle}
 .arm0{fill:#0072b2}.arm1{fill:#e69f00}.arm2{fill:#009e73}.arm3{fill:#cc79a7}.arm4{fill:#56b4e9}.arm5{fill:#d55e00}.void{fill:#818b98}
 text.good{fill:#00684c}rect.good{fill:#dcf4ec}text.warn{fill:#755400}rect.warn{fill:#fdf3d0}text.bad{fill:#a8380a}rect.bad{fill:#fdeadf}
@@ -53,7 +53,7 @@ func SVG(w io.Writer, entries []*records.Entry) error {
 	}
 	for i, e := range entries {
 		if i > 0 {
-			p.printf(`<line class="rule" x1="0" x2="%g" y1="%g" y2="%[2]g"/>`, svgWidth, p.y+0.5)
+			p.divide()
 		}
 		p.panel(e)
 		description = append(description, fullTitle(e)+": "+standing(e)+".", cmp.Or(retraction(e), lead(e)))
@@ -81,38 +81,46 @@ type picture struct {
 }
 
 func (p *picture) panel(e *records.Entry) {
-	verdict := fit(standing(e), 13, 480)
-	badge := textWidth(verdict, 13) + 24
+	verdict := fit(standing(e), 14.5, 480)
+	badge := textWidth(verdict, 14.5) + 24 // it is bold
 	p.y += 34
 	p.printf(`<rect class="%s" x="%.1f" y="%g" width="%.1f" height="24" rx="12"/>`, toneOf(e), svgWidth-svgMargin-badge, p.y-18, badge)
 	p.text(string(toneOf(e))+" strong middle", svgWidth-svgMargin-badge/2, p.y-1.5, 13, verdict)
-	p.text("strong", svgMargin, p.y, 18, fit(title(e), 19, svgWidth-2*svgMargin-badge-12))
+	p.text("strong", svgMargin, p.y, 18, fit(title(e), 20, svgWidth-2*svgMargin-badge-12))
 	p.y += 3
 	p.wrapped("muted", 12, subtitle(e))
 	if e.Superseded != nil {
 		p.y += 4
 		p.wrapped("bad strong", 14, retraction(e))
 	}
-	p.y += 4
-	for _, a := range answerLines(e) {
-		p.wrapped(map[tone]string{toneBad: "bad"}[a.Tone], 13, a.String())
-	}
+	p.answers(e)
 	p.lastLines(e)
 	if v := verdictOf(e); slices.ContainsFunc(v.Arms, func(arm records.ArmResult) bool { return arm.Speed() != nil }) {
 		p.bars(e)
 	}
 	p.y += 4
-	p.wrapped("", 13, findings(e))
-	if details(e) != nil || caveats(e) != nil {
-		p.y += 4
-	}
-	for _, f := range details(e) {
-		p.wrapped("muted", 11, f.Label+": "+f.Value)
+	for _, sentence := range footnotes(e) {
+		p.wrapped("muted", 12, sentence)
 	}
 	for _, c := range caveats(e) {
 		p.wrapped(string(c.Tone), 12, c.Text)
 	}
 	p.y += 18
+}
+
+// answers sets each answer beside its label.
+func (p *picture) answers(e *records.Entry) {
+	const size = 13
+	all, column := opening(e), 0.0
+	for _, a := range all {
+		column = max(column, textWidth(a.Label+":", size+2)+10)
+	}
+	p.y += 4
+	for _, a := range all {
+		p.y += 4
+		p.text(string(cmp.Or(a.Tone, toneMuted))+" strong", svgMargin, p.y+size+5, size, a.Label+":")
+		p.wrappedFrom(svgMargin+column, "", size, a.Text)
+	}
 }
 
 // lastLines quotes the very end of what a crashed engine said.
@@ -127,21 +135,27 @@ func (p *picture) lastLines(e *records.Entry) {
 	}
 }
 
-// findings has what the bars leave out of each arm.
-func findings(e *records.Entry) string {
-	var parts, counts []string
+// footnotes has what the bars leave out of each arm. Its further figures are left to the formats with room for them.
+func footnotes(e *records.Entry) (sentences []string) {
+	var counts, launches []string
 	for _, arm := range verdictOf(e).Arms {
-		if count := replays(arm); count != "unknown" {
-			counts = append(counts, arm.Name+" "+count)
+		if arm.Replays != nil || arm.Launches != nil {
+			counts = append(counts, arm.Name+" "+replays(arm))
+		}
+		if kernels, known := arm.PerToken[records.Kernels]; known {
+			launches = append(launches, fmt.Sprintf("%s %.4g", arm.Name, kernels))
 		}
 		if arm.Timing != "" {
-			parts = append(parts, fmt.Sprintf("Timing of %s: %s.", arm.Name, arm.Timing))
+			sentences = append(sentences, fmt.Sprintf("Timing of %s: %s.", arm.Name, arm.Timing))
 		}
 	}
 	if counts != nil {
-		parts = append(parts, "Replays a leg: "+strings.Join(counts, ", ")+".")
+		sentences = append(sentences, "Replays a leg: "+strings.Join(counts, ", ")+".")
 	}
-	return strings.Join(parts, " ")
+	if launches != nil {
+		sentences = append(sentences, "Kernel launches a token, outside graphs: "+strings.Join(launches, ", ")+".")
+	}
+	return sentences
 }
 
 func hasLimit(e *records.Entry) bool {

@@ -43,6 +43,10 @@ func TestASweepSaysWhereCaptureStopsPaying(t *testing.T) {
 	testkit.Must(t, xml.Unmarshal([]byte(export(t, "svg", swept()...)), new(any)))
 }
 
+func TestASweepsPageAlsoHasEachArmsSpeedAndEachPointsCommit(t *testing.T) {
+	testkit.WantText(t, shown(t, "html", swept()[:3]...), "tok/s by concurrency", `captured: 700.0 tok/s\ncommit 03ab03a`, `1.372 to 1.428\ncommit 03ab03a`)
+}
+
 func TestAnInconclusivePointIsNoSignThatCaptureHasStoppedPaying(t *testing.T) {
 	entries := swept()[:3]
 	entries[0].Verdict.Comparisons[1].Speed = records.Inconclusive

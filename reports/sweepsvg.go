@@ -14,7 +14,7 @@ func (p *picture) curve(s *sweep) {
 		return
 	}
 	p.y += 34
-	p.text("strong", svgMargin, p.y, 18, fit(s.title(), 19, svgWidth-2*svgMargin))
+	p.text("strong", svgMargin, p.y, 18, fit(s.title(), 20, svgWidth-2*svgMargin))
 	for _, sentence := range s.findings() {
 		p.wrapped("", 13, sentence)
 	}
@@ -25,10 +25,10 @@ func (p *picture) curve(s *sweep) {
 	x := func(tick int) float64 { return left + slot*(float64(tick)+0.5) }
 	y := func(ratio float64) float64 { return floor - height*(ratio-bottom)/(top-bottom) }
 	for level := bottom; level < top+step/2; level += step {
-		p.printf(`<line class="rule" x1="%g" x2="%g" y1="%.1f" y2="%[3].1f"/>`, left, right, y(level))
+		p.level("rule", left, right, y(level))
 		p.text("muted end", left-6, y(level)+4, 12, fmt.Sprintf("%.4g×", level))
 	}
-	p.printf(`<line class="leg" stroke-dasharray="4 3" x1="%g" x2="%g" y1="%.1f" y2="%[3].1f"/>`, left, right, y(1))
+	p.level("even", left, right, y(1))
 	every := 1 + len(s.ticks)/16
 	for i := 0; i < len(s.ticks); i += every {
 		p.text("muted middle", x(i), floor+18, 12, fit(s.ticks[i], 12, slot*float64(every)))
@@ -42,9 +42,9 @@ func (p *picture) curve(s *sweep) {
 			p.text("", left+16, p.y, 12, fit(s.curves[i].label, 12, right-left-16))
 		}
 	}
-	p.wrapped("muted", 11, curveCaption)
+	p.wrapped("muted", 11, s.caption())
 	p.y += 18
-	p.printf(`<line class="rule" x1="0" x2="%g" y1="%g" y2="%[2]g"/>`, svgWidth, p.y+0.5)
+	p.divide()
 }
 
 // strand draws one curve. Its line is a thin filled shape, since the picture's colours are fills.

@@ -62,9 +62,10 @@ func (t *Table) linkRows(address func(row int) string, headings ...string) *Tabl
 // strikeLast marks the last row's figures as no longer in use.
 func (t *Table) strikeLast() { t.struck = append(t.struck, len(t.Rows)-1) }
 
-func (t *Table) isStruck(row int) bool {
+// isStruck reports whether a cell has a figure that must not be used.
+func (t *Table) isStruck(row, column int) bool {
 	_, found := slices.BinarySearch(t.struck, row)
-	return found
+	return found && t.IsRight(column) && t.Rows[row][column] != "" && t.Rows[row][column] != unknown
 }
 
 // String returns the table in aligned columns, safe to show on a terminal.

@@ -13,7 +13,13 @@ func unitOf(e *records.Entry) string { return e.Campaign.Task.Unit() }
 
 // saidIn names what a campaign's arms must agree on.
 func saidIn(e *records.Entry) string {
-	return map[records.Task]string{records.Generate: "tokens", records.Decide: "answers", records.Forward: "outputs"}[e.Campaign.Task]
+	switch e.Campaign.Task {
+	case records.Generate:
+		return "tokens"
+	case records.Decide:
+		return "answers"
+	}
+	return "outputs"
 }
 
 // A unitColumn shows the speeds of several campaigns. If their units differ, each cell has its own.

@@ -2,7 +2,6 @@ package reports
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/capbench/capbench/records"
@@ -62,7 +61,7 @@ func subtitle(e *records.Entry) string {
 		parts = append(parts, describeRepeat(c.Task, w))
 	}
 	parts = append(parts, commitTip(e, ""), e.ID)
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
+	return strings.Join(distinct(parts), " · ")
 }
 
 // namer chooses the name that has the device only where the campaigns differ in that.

@@ -29,7 +29,10 @@
       axis.axisTick = { show: false };
       axis.splitLine = { lineStyle: { color: colour("grid") }, ...axis.splitLine };
       axis.splitNumber = width < 420 ? 4 : 5;
-      if (axis.scale) axis.boundaryGap = ["4%", "4%"];
+      if (axis.scale) {
+        axis.boundaryGap = ["4%", "4%"];
+        axis.min = ({ min, max }) => (min < 0.1 * max ? 0 : null); // that gap must not reach below zero
+      }
     }
     // A line would otherwise lie over its points, and take their tooltips.
     for (const series of option.series) Object.assign(series, series.type === "line" ? { silent: true, z: 2 } : { z: series.type === "bar" ? 3 : 4 });
