@@ -27,13 +27,13 @@ func (p Preset) CampaignFile(model string) string {
 		line("task: "+p.Task.String(), "")
 	}
 	line("program: "+p.Program[0], "its path, if it is not on PATH")
-	meaning := "passed on unread"
+	meaning := "given to the engine as it is written"
 	if p.Task == records.Forward {
 		meaning = "a function that returns (model, example_inputs)"
 	}
 	line("model: "+strconv.Quote(model), meaning)
 	line("# args: []", "added to every arm's command")
-	line("# device: "+p.Device, "the device to lock, so that campaigns take turns")
+	line("# device: "+p.Device, "with :N, the card that the engine gets")
 	line("", "")
 	switch p.Task {
 	case records.Forward:

@@ -18,7 +18,7 @@ import (
 func (a *app) contractCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "contract",
-		Short: "Hold every kernel to float64 and to its launch limits, and show that wrong kernels fail",
+		Short: "Check the built-in engine's kernels against float64 and the device's limits",
 		Example: "  capbench contract --device cuda\n" +
 			"  capbench contract --target gfx1151",
 		Args: cobra.NoArgs,

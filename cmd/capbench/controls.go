@@ -24,7 +24,7 @@ import (
 func (a *app) controlsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "controls",
-		Short: "Plant each known fault of capture on a device, and show that the gates catch it",
+		Short: "Plant known capture bugs in the built-in engine, and show that each is caught",
 		Args:  cobra.NoArgs,
 	}
 	s := newSettings(command, "device", "timeout", "python", "json")

@@ -17,7 +17,7 @@ import (
 func (a *app) decideCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "decide --request FILE",
-		Short:   "Answer one System One request with one built-in arm, and record nothing",
+		Short:   "Answer one request for decisions (Clef) with one built-in arm, and record nothing",
 		Example: "  capbench decide --model ./clef-flash --request ticket.json",
 		Args:    cobra.NoArgs,
 	}

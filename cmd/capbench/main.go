@@ -48,14 +48,17 @@ func (a *app) execute(ctx context.Context) int {
 		Short: "Is the captured graph faster, did it really replay, and did it say the same thing?",
 		Long: "capbench measures whether a captured graph is faster, whether it really replayed, and whether it said the\n" +
 			"same thing. Start with \"capbench run\", which needs no GPU and no download.\n\n" +
-			"Exit codes: 0 clean, 1 a gate failed, 2 bad input, 3 refused by name, 4 incomplete.",
+			"An arm is one way to run an engine, such as with graphs or without. A campaign runs every arm several times,\n" +
+			"and ends in a verdict.\n\n" +
+			"Exit codes: 0 clean, 1 a check failed, 2 bad input, 3 unsupported here, 4 incomplete.",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(
-		a.runCommand(), a.compareCommand(), a.bisectCommand(), a.controlsCommand(), a.contractCommand(), a.generateCommand(), a.decideCommand(),
-		a.initCommand(), a.ladderCommand(), a.reportCommand(), a.recordCommand(), a.devicesCommand(), a.exportCommand(),
+		a.initCommand(), a.runCommand(), a.compareCommand(), a.reportCommand(), a.recordCommand(), a.bisectCommand(), a.ladderCommand(),
+		a.devicesCommand(), a.generateCommand(), a.decideCommand(), a.exportCommand(), a.controlsCommand(), a.contractCommand(),
 		a.engineCommand(), a.probeCommand(),
 	)
+	groupFlags(root)
 	root.SetArgs(append([]string{}, a.args...))
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

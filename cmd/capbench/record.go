@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) recordCommand() *cobra.Command {
-	command := &cobra.Command{Use: "record", Short: "Read and keep the history of campaigns", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "record", Short: "List, show, withdraw, merge and verify recorded campaigns", Args: cobra.NoArgs}
 	command.RunE = func(*cobra.Command, []string) error { return command.Help() }
 	command.AddCommand(a.listCommand(), a.showCommand(), a.verifyCommand(), a.supersedeCommand(), a.mergeCommand())
 	return command

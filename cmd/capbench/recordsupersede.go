@@ -15,7 +15,7 @@ import (
 
 func (a *app) supersedeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "supersede ID [--by ID] --why TEXT", Short: "Take a campaign's figures out of use, for another's or for none", Args: cobra.ExactArgs(1),
+		Use: "supersede ID [--by ID] --why TEXT", Short: "Withdraw a campaign's figures, or name another that replaces them", Args: cobra.ExactArgs(1),
 		Example: "  capbench record supersede 3fa9c1d2 --by last --why \"the text was gibberish\"\n" +
 			"  capbench record supersede 3fa9c1d2 --why \"another job shared the card\"",
 	}

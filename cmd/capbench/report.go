@@ -29,7 +29,9 @@ type reportCall struct {
 func (a *app) reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report [ID]...",
-		Short: "Turn campaigns into Markdown, a site, a page, a picture or data: the latest run's, those named, or those that filters pick",
+		Short: "Turn recorded campaigns into Markdown, a site, a picture or data",
+		Long: "Turn recorded campaigns into Markdown, a site, a page, a picture or data. It reports the latest run, unless you\n" +
+			"give ids, filters or --all. The start or the end of an id will do.",
 		Example: "  capbench report --format md\n" +
 			"  capbench report --format site --out public\n" +
 			"  capbench report --last 3 --out speed.svg\n" +
