@@ -35,6 +35,12 @@ type plannedArm struct {
 	noWitness string // why not, if a witness was wanted
 }
 
+func (a *plannedArm) isSimulated() bool { return a.device != nil && a.device.Info().Simulated }
+
+func (a *plannedArm) isBuiltInOnCPU() bool {
+	return a.isBuiltIn() && a.device.Info().Name.Kind == "cpu"
+}
+
 // eachArm does each step for all arms before the next.
 func (p *Plan) eachArm(ctx context.Context, steps ...func(context.Context, *plannedArm) error) error {
 	for _, step := range steps {

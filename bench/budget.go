@@ -1,8 +1,6 @@
 package bench
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,12 +33,7 @@ type allowance struct {
 
 func (a *allowance) skips() bool { return a != nil && a.why != "" && a.prompts == 0 }
 
-func (p *Plan) budget() time.Duration {
-	if p.battery.Simulated { // it takes seconds a token
-		return *cmp.Or(p.spec.Budget, new(10*time.Hour))
-	}
-	return *cmp.Or(p.spec.Budget, new(10*time.Minute))
-}
+func (p *Plan) budget() time.Duration { return *p.spec.Budget }
 
 func (r *run) outOfBudget() string {
 	return fmt.Sprintf("it did not fit the budget of %v (--budget)", r.budget())
@@ -149,32 +142,3 @@ func (p pace) longest(workload *records.Workload) time.Duration {
 }
 
 var errOutOfBudget = errors.New("the budget ran out")
-
-// A hang is the error of a leg that was stopped for taking too long.
-type hang struct{ error }
-
-// limit returns the context of a leg's engine, and what to call whenever that shows progress. A leg of the battery may
-// be long, so there it is silence that counts as a hang.
-func (r *run) limit(ctx context.Context, job legJob) (limited context.Context, alive func(), cancel func()) {
-	if job.allowance == nil {
-		limited, cancel = r.withTimeout(ctx)
-		return limited, nil, cancel
-	}
-	patience, pace, deadline := *r.spec.Timeout, r.paceOf(job.arm), job.allowance.deadline
-	if pace.token > 0 {
-		patience = min(patience, max(r.budget()/10, 5*time.Second)+pace.longest(job.workload))
-	}
-	if soft := time.Now().Add(pace.startup + job.allowance.within); job.arm.Server == nil && soft.Before(deadline) {
-		deadline = soft // only a server can be given fewer requests once it runs
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	silence := time.AfterFunc(patience, func() {
-		stop(hang{fmt.Errorf("it hung: it gave no token or result for %v", patience.Round(time.Millisecond))})
-	})
-	limited, expire := context.WithDeadlineCause(ctx, deadline, errOutOfBudget)
-	return limited, func() { silence.Reset(patience) }, func() {
-		silence.Stop()
-		expire()
-		stop(nil)
-	}
-}

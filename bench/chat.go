@@ -69,12 +69,6 @@ func (p *Plan) warnOfBareChats() error {
 	return nil
 }
 
-func (a *plannedArm) warnOnce(text string) {
-	if !slices.Contains(a.warnings, text) {
-		a.warnings = append(a.warnings, text)
-	}
-}
-
 func validateChat(i int, messages []records.Message) error {
 	if messages != nil && len(messages) == 0 || slices.ContainsFunc(messages, func(m records.Message) bool { return strings.TrimSpace(m.Role) == "" }) {
 		return problem.BadInput("prompt %d needs messages that each have a role, as in messages: [{role: user, content: Hello}]", i)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/bench/verdict"
 	"github.com/capbench/capbench/records"
 )
@@ -18,6 +19,24 @@ type script struct {
 	tokens [][]int32
 	cast   []bool // by arm
 	audits []int  // in an audit, tokens has any number of answers, and this the prompt of each
+}
+
+// feeding returns the request that feeds the script to an engine, one prompt at a time.
+func (s *script) feeding(request protocol.Request) protocol.Request {
+	asked := request.Prompts
+	request.Repeat, request.Memory, request.Concurrency, request.Prompts = 1, false, 0, nil
+	for i, tokens := range s.tokens {
+		var prompt protocol.Prompt
+		if s.audits == nil {
+			prompt = asked[i]
+		} else {
+			prompt = asked[s.audits[i]]
+			prompt.Cache, prompt.Wait, prompt.After, prompt.MaxTokens = false, false, 0, len(tokens)
+		}
+		prompt.Force, prompt.Temperature, prompt.Seed = tokens, 0, 0
+		request.Prompts = append(request.Prompts, prompt)
+	}
+	return request
 }
 
 // firstTokens returns what a leg first said to each prompt, for as long as it gave ids.

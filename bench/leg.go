@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -124,44 +123,6 @@ func (r *run) runLeg(ctx context.Context, job legJob) (*records.Leg, error) {
 	return leg, nil
 }
 
-func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error) {
-	r.learnLengths()
-	request, err := r.request(job.arm, job.workload)
-	if err == nil && request.Task == records.Forward {
-		request.OutputsDir, err = os.MkdirTemp(r.scratch, "outputs")
-	}
-	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, job.workload.Top), job.dump
-	if job.allowance != nil && job.allowance.why != "" {
-		request.Repeat, request.Prompts = 1, request.Prompts[:job.allowance.prompts]
-	}
-	if job.logits != nil && r.hasRoomForLogits(job.arm, len(request.Prompts)*request.MaxTokens) {
-		request.LogitsFile = filepath.Join(r.scratch, fmt.Sprintf("leg%d.logits", leg.Number))
-	}
-	if job.counted != nil {
-		request.Repeat = job.counted.repeat
-	}
-	if job.script != nil {
-		leg.Follows, leg.Forced, leg.Audits = job.script.author, job.script.tokens, job.script.audits
-		request.Repeat, request.Memory, request.Concurrency = 1, false, 0
-		if leg.Audits != nil {
-			prompts := request.Prompts
-			request.Prompts = nil
-			for _, prompt := range leg.Audits {
-				request.Prompts = append(request.Prompts, prompts[prompt])
-			}
-		}
-		request.Prompts = request.Prompts[:len(job.script.tokens)]
-		for i := range request.Prompts {
-			prompt := &request.Prompts[i]
-			prompt.Force, prompt.Temperature, prompt.Seed = job.script.tokens[i], 0, 0
-			if leg.Audits != nil {
-				prompt.Cache, prompt.Wait, prompt.After, prompt.MaxTokens = false, false, 0, len(prompt.Force)
-			}
-		}
-	}
-	return request, err
-}
-
 // execute runs the leg's process between the user's own commands, closes its log, and returns what spoiled it.
 func (r *run) execute(ctx context.Context, job legJob, request protocol.Request, leg *records.Leg, log *leglog.Log) error {
 	leg.Started = time.Now().UTC()
@@ -226,10 +187,6 @@ func (r *run) runEngine(ctx context.Context, job legJob, request protocol.Reques
 		return engineFailure{err, failure}
 	}
 	return err
-}
-
-func (r *run) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, *r.spec.Timeout, hang{fmt.Errorf("it hung, or needs more than the timeout of %v (--timeout)", *r.spec.Timeout)})
 }
 
 // An engineFailure is the end of a built-in engine that said why it gave up.

@@ -54,7 +54,10 @@ func Prepare(ctx context.Context, mode records.Mode, spec Spec, env Environment)
 		env.Progress = silent{}
 	}
 	env.LockDir = cmp.Or(env.LockDir, os.TempDir())
-	p := &Plan{env: env, models: map[string]*models.Model{}, devices: map[string]devices.Device{}, digests: map[string]string{}}
+	p := &Plan{
+		env: env, models: map[string]*models.Model{}, devices: map[string]devices.Device{}, digests: map[string]string{},
+		budgeted: map[string]bool{}, ruler: decisions.NewRuler([2]int{}),
+	}
 	if err := p.prepare(ctx, mode, spec); err != nil {
 		_ = p.Close()
 		return nil, err
@@ -78,7 +81,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 	if err := p.eachArm(ctx, p.findRevision, p.anchorModel, p.openModel, p.openDevice); err != nil {
 		return err
 	}
-	simulated := slices.ContainsFunc(p.arms, func(arm *plannedArm) bool { return arm.device != nil && arm.device.Info().Simulated })
+	simulated := slices.ContainsFunc(p.arms, (*plannedArm).isSimulated)
 	for _, arm := range p.arms {
 		if arm.isBuiltIn() && arm.Model == "" {
 			arm.Model = defaultModel(spec.Task, simulated)
@@ -99,7 +102,7 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 		return err
 	}
 	p.findSecrets()
-	if err := p.eachArm(ctx, p.equip, p.findIdleKeys, p.findUnable, p.findHooks, p.buildRevision, p.findProgram, p.askVersion, p.chooseWitness); err != nil {
+	if err := p.eachArm(ctx, p.equip, p.findIdleKeys, p.findHooks, p.buildRevision, p.findProgram, p.findModelFile, p.findUnable, p.askVersion, p.chooseWitness); err != nil {
 		return err
 	}
 	if err := p.describe(ctx); err != nil {

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,15 +9,36 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
+// wantsBattery says whether further workloads follow the campaign's own, and records that.
+func (p *Plan) wantsBattery() bool {
+	c, s := &p.Campaign, p.spec
+	switch wanted := c.Mode == records.Compare || s.Prove; {
+	case wanted && *s.Battery:
+		c.Battery = &records.Battery{Seed: *s.Seed, BudgetSeconds: p.budget().Seconds()}
+	case wanted && s.Task == records.Generate:
+		c.Skipped = append(c.Skipped, records.Skip{Check: "all but the campaign's own prompts", Why: "battery is false"})
+	case wanted:
+		c.Skipped = append(c.Skipped, records.Skip{Check: "all but the campaign's own workload", Why: "battery is false"})
+	}
+	return c.Battery != nil
+}
+
+// addBudgeted adds workloads that the budget, or an engine's refusal, may cut short.
+func (p *Plan) addBudgeted(workloads ...records.Workload) {
+	for _, workload := range workloads {
+		p.budgeted[workload.Name] = true
+	}
+	p.Campaign.Workloads = append(p.Campaign.Workloads, workloads...)
+}
+
 // planBattery sets the workloads that follow the campaign's own, and what is left out from the start.
 func (p *Plan) planBattery(own *records.Workload, simulated bool) {
 	c, s := &p.Campaign, p.spec
-	onCPU := func(arm *plannedArm) bool { return arm.isBuiltIn() && arm.device.Info().Name.Kind == "cpu" }
 	p.battery = proof.Battery{
-		Model: p.model, Check: p.check, Simulated: simulated, Processes: *s.Processes, Seed: *cmp.Or(s.Seed, new(1)),
+		Model: p.model, Check: p.check, Simulated: simulated, Processes: *s.Processes, Seed: *s.Seed,
 		LongestPrompt: *s.LongestPrompt,
 		BuiltIn:       !slices.ContainsFunc(p.arms, func(arm *plannedArm) bool { return !arm.isBuiltIn() }),
-		Light:         slices.ContainsFunc(p.arms, onCPU),
+		Light:         slices.ContainsFunc(p.arms, (*plannedArm).isBuiltInOnCPU),
 	}
 	p.battery.Apart = !p.battery.BuiltIn && !p.canShareServers()
 	isCapped := p.battery.Light && p.given.LongestPrompt == nil
@@ -26,23 +46,18 @@ func (p *Plan) planBattery(own *records.Workload, simulated bool) {
 		p.battery.LongestPrompt = verdict.Buckets()[0]
 	}
 
-	switch wanted := c.Mode == records.Compare || s.Prove; {
-	case wanted && s.Battery != nil && !*s.Battery:
-		c.Skipped = []records.Skip{{Check: "all but the campaign's own prompts", Why: "battery is false"}}
-	case wanted:
-		c.Battery = &records.Battery{Seed: p.battery.Seed, BudgetSeconds: p.budget().Seconds()}
-		c.Workloads, c.Skipped = p.battery.Full()
+	switch {
+	case p.wantsBattery():
+		var workloads []records.Workload
+		workloads, c.Skipped = p.battery.Full()
+		p.addBudgeted(recorded(workloads)...)
 		if isCapped && p.model.Config.Context > p.battery.LongestPrompt {
 			c.Skipped = append(c.Skipped, records.Skip{
 				Check: fmt.Sprintf("prompts of over %d tokens, up to %d", p.battery.LongestPrompt, min(p.model.Config.Context, *s.LongestPrompt)),
 				Why:   "left out for built-in arms on a CPU, unless longest_prompt (--longest-prompt) is set",
 			})
 		}
-		p.budgeted = map[string]bool{}
-		for _, workload := range recorded(c.Workloads) {
-			p.budgeted[workload.Name] = true
-		}
-	case p.model != nil:
+	case c.Mode == records.Run && !s.Prove && p.model != nil:
 		c.Workloads, c.Skipped = p.battery.Short()
 	}
 

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,9 +18,8 @@ const shortest = 1
 // planDecisions fills the buckets, unless the user has requests of their own.
 func (p *Plan) planDecisions(madeUp, simulated bool) (err error) {
 	c, s := &p.Campaign, p.spec
-	p.ruler, p.battery.Simulated = decisions.NewRuler([2]int{}), simulated
 	longest := p.longestRequest(simulated)
-	own := records.Workload{Name: "requests", Purpose: "the campaign's own requests", Prompts: slices.Clone(s.Prompts), Repeat: 2, Warmup: 1, Processes: 1}
+	own := records.Workload{Name: "requests", Purpose: "the campaign's own requests", Prompts: slices.Clone(s.Prompts), Repeat: 2, Warmup: 1, Processes: p.ownProcesses()}
 	if madeUp {
 		// Each bucket has one near its start and one near its end, with room for a tokenizer that the ruler does not fit exactly.
 		own.Prompts = s.requestsOf(longest, shortest, 1000, 1500, 4000, 5000, 10000, 11000, 16000)
@@ -46,7 +44,7 @@ func (p *Plan) planDecisions(madeUp, simulated bool) (err error) {
 			Repeat:  2, Warmup: 1, Processes: 1,
 		})
 	}
-	if *cmp.Or(s.Battery, new(true)) && !simulated {
+	if *s.Battery && !simulated {
 		p.addBudgeted(loadWorkload(longest, s.seed()))
 	}
 	if end := slices.Max(verdict.Buckets()); longest < end && (madeUp || c.Battery != nil) {
@@ -58,12 +56,11 @@ func (p *Plan) planDecisions(madeUp, simulated bool) (err error) {
 
 // longestRequest spares the built-in engine where it would take minutes, unless the user says otherwise.
 func (p *Plan) longestRequest(simulated bool) int {
-	onCPU := func(arm *plannedArm) bool { return arm.isBuiltIn() && arm.device.Info().Name.Kind == "cpu" }
 	switch {
 	case p.given.LongestPrompt != nil:
 	case simulated:
 		return shortest
-	case slices.ContainsFunc(p.arms, onCPU):
+	case slices.ContainsFunc(p.arms, (*plannedArm).isBuiltInOnCPU):
 		return verdict.Buckets()[1] // the first that has several pieces
 	}
 	return *p.spec.LongestPrompt

@@ -1,16 +1,11 @@
 package bench
 
 import (
-	"cmp"
-
 	"github.com/capbench/capbench/records"
 )
 
-const (
-	defaultCalls = 64
-	// timedInputs is how many different inputs a long run of calls takes in turn, and so how many outputs it keeps.
-	timedInputs = 4
-)
+// timedInputs is how many different inputs a long run of calls takes in turn, and so how many outputs it keeps.
+const timedInputs = 4
 
 // planForward always has a workload in which every call has new inputs and every output is read. That is where a
 // graph shows that it replays a stale input, or overwrites what it has returned.
@@ -20,7 +15,7 @@ func (p *Plan) planForward() error {
 	if p.reference != nil {
 		prompts[0].Seed = p.reference.Answers[0].Prompt.Seed
 	}
-	calls := *cmp.Or(s.Calls, new(defaultCalls))
+	calls := *s.Calls
 	c.Workloads = []records.Workload{{
 		Name: "inputs", Purpose: "new inputs in every call from the first, with each output read after the last",
 		Prompts: prompts, Calls: 2 * timedInputs, Inputs: 2 * timedInputs, Repeat: 2, Processes: 1,

@@ -2,18 +2,38 @@ package bench
 
 import (
 	"cmp"
-	"math"
+	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/bench/proof"
-	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/records"
 )
 
-const (
-	maxMadeUpLength = 1 << 20
-	maxTemperature  = 100
-)
+// requestFor returns what one leg is asked, and notes in it what it is fed.
+func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error) {
+	r.learnLengths()
+	request, err := r.request(job.arm, job.workload)
+	if err == nil && request.Task == records.Forward {
+		request.OutputsDir, err = os.MkdirTemp(r.scratch, "outputs")
+	}
+	request.Leg, request.Top, request.Dump = leg.Number, max(job.top, job.workload.Top), job.dump
+	if job.allowance != nil && job.allowance.why != "" {
+		request.Repeat, request.Prompts = 1, request.Prompts[:job.allowance.prompts]
+	}
+	if job.logits != nil && r.hasRoomForLogits(job.arm, len(request.Prompts)*request.MaxTokens) {
+		request.LogitsFile = filepath.Join(r.scratch, fmt.Sprintf("leg%d.logits", leg.Number))
+	}
+	if job.counted != nil {
+		request.Repeat = job.counted.repeat
+	}
+	if job.script != nil {
+		leg.Follows, leg.Forced, leg.Audits = job.script.author, job.script.tokens, job.script.audits
+		request = job.script.feeding(request)
+	}
+	return request, err
+}
 
 // request returns what a leg of arm is asked for a workload.
 func (p *Plan) request(arm *plannedArm, workload *records.Workload) (protocol.Request, error) {
@@ -69,37 +89,4 @@ func (p *Plan) madeUp(prompt records.Prompt) records.Prompt {
 		prompt.Text, prompt.IDs = made.Text, made.IDs
 	}
 	return prompt
-}
-
-func validatePrompt(i int, prompt records.Prompt) error {
-	switch given := prompt.Text != "" || len(prompt.IDs) > 0 || prompt.Messages != nil || prompt.Request != ""; {
-	case given && (prompt.Length != 0 || prompt.Variant != 0):
-		return problem.BadInput("prompt %d has text or ids, and length and variant are for making one up: keep one or the other", i)
-	case !given && prompt.Length == 0:
-		return problem.BadInput("prompt %d is empty: give some text, ids or messages, or a length", i)
-	case prompt.Seed != 0 && prompt.Temperature == 0:
-		return problem.BadInput("prompt %d has a seed, which does nothing in greedy decoding: give it a temperature, or remove seed", i)
-	case prompt.MaxTokens == 1:
-		return problem.BadInput("prompt %d has max_tokens 1, and so no decode step: set it to 2 or more", i)
-	}
-	for _, id := range prompt.IDs {
-		if id < 0 {
-			return problem.BadInput("token id %d is outside the vocabulary: ids start at 0", id)
-		}
-	}
-	return cmp.Or(
-		validateChat(i, prompt.Messages),
-		promptKey(i, "length", prompt.Length, maxMadeUpLength),
-		promptKey(i, "max_tokens", prompt.MaxTokens, maxNewTokens),
-		promptKey(i, "after", prompt.After, maxNewTokens),
-		promptKey(i, "temperature", prompt.Temperature, maxTemperature),
-		promptKey(i, "seed", prompt.Seed, math.MaxUint32-1), // llama.cpp takes the next for "any"
-	)
-}
-
-func promptKey[T int | int64 | float64](prompt int, key string, value, most T) error {
-	if value >= 0 && value <= most {
-		return nil
-	}
-	return problem.BadInput("the %s of prompt %d is %v: set it from 0 to %v", key, prompt, value, most)
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -94,29 +93,4 @@ func (p *Plan) equip(_ context.Context, arm *plannedArm) (err error) {
 		}
 	}
 	return arm.preset().Install()
-}
-
-func (p *Plan) findProgram(_ context.Context, arm *plannedArm) error {
-	hint := ""
-	if arm.Program != nil {
-		hint = ", as the file's program"
-	}
-	return p.need(p.firstProcess(arm), fmt.Sprintf("arm %q", arm.Name), hint)
-}
-
-// need checks that a process, if there is one, can be started. A dry run may be for another machine, so it only says so.
-func (p *Plan) need(process arms.Process, whose, hint string) error {
-	if process.Args == nil {
-		return nil
-	}
-	_, err := process.Executable()
-	if err == nil {
-		return nil
-	}
-	err = fmt.Errorf("%s: %w%s", whose, err, hint)
-	if p.env.DryRun {
-		p.env.Progress.Note("Warning: " + err.Error())
-		return nil
-	}
-	return err
 }

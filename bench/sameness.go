@@ -2,9 +2,6 @@ package bench
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"path/filepath"
@@ -70,54 +67,4 @@ func address(text string) string {
 	}
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	return net.JoinHostPort(host, port) + strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
-}
-
-func (a *plannedArm) warn(format string, args ...any) {
-	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
-}
-
-// announce is warn for what the user should hear before the legs take their time.
-func (p *Plan) announce(arm *plannedArm, format string, args ...any) {
-	arm.warn(format, args...)
-	p.env.Progress.Note("Warning: " + fmt.Sprintf(format, args...) + ".")
-}
-
-// findUnexpanded warns of a variable that is written as if a shell would add to it.
-func (p *Plan) findUnexpanded(arm *plannedArm) {
-	for _, name := range slices.Sorted(maps.Keys(arm.Env)) {
-		if value := arm.Env[name]; strings.Contains(value, "$"+name) || strings.Contains(value, "${"+name+"}") {
-			p.announce(arm, "arm %q gets $%s in env.%[2]s as it is written, since there is no shell: write the whole value, or start the engine through sh -c", arm.Name, name)
-		}
-	}
-}
-
-// findIdleKeys warns of what an arm sets in vain. A value that it shares with an arm that capbench starts is taken to be
-// meant for that one.
-func (p *Plan) findIdleKeys(_ context.Context, arm *plannedArm) error {
-	if arm.Server == nil || arm.Server.URL == "" {
-		p.findUnexpanded(arm)
-		return nil
-	}
-	inHeaders := arms.Server{Server: *arm.Server}.HeaderVariables()
-	var idle []string
-	check := func(key string, isSet bool, value func(*plannedArm) any) {
-		shares := func(other *plannedArm) bool {
-			return other.Command != nil && reflect.DeepEqual(value(other), value(arm))
-		}
-		if isSet && !slices.ContainsFunc(p.arms, shares) {
-			idle = append(idle, key)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(arm.Env)) {
-		_, isSent := inHeaders[name]
-		check("env."+name, !isSent && name != arm.Server.KeyVariable, func(a *plannedArm) any { return a.Env[name] })
-	}
-	check("unset", len(arm.Unset) > 0, func(a *plannedArm) any { return a.Unset })
-	check("dir", arm.Dir != "" && arm.VersionCommand == nil, func(a *plannedArm) any { return a.Dir })
-	check("patterns", arm.Patterns != nil, func(a *plannedArm) any { return a.Patterns })
-	if idle != nil {
-		arm.warn("arm %q asks a server that is already up, so it can have no effect to set %s: start the server that way, or give the arm a command in place of server.url",
-			arm.Name, strings.Join(idle, ", "))
-	}
-	return nil
 }

@@ -41,6 +41,14 @@ func Order(arms []string, triples int) [][]string {
 	return order
 }
 
+// planLooks gives a campaign with automatic triples the order of all that it may need.
+func (p *Plan) planLooks(arms []string) {
+	if c := &p.Campaign; p.spec.AutoTriples && c.Mode == records.Run && !c.Simulated() {
+		c.Looks = []int{verdict.MinTriples, 2 * verdict.MinTriples, 3 * verdict.MinTriples}
+		c.Order = Order(arms, c.Looks[len(c.Looks)-1])
+	}
+}
+
 // workloads leaves the timed workload for last, when caches and clocks have settled.
 func (p *Plan) workloads() (workloads []*records.Workload) {
 	for i := range p.Campaign.Workloads {

@@ -9,11 +9,9 @@ import (
 
 	"github.com/capbench/capbench/arms/presets"
 	"github.com/capbench/capbench/arms/protocol"
-	"github.com/capbench/capbench/internal/decide"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/spelling"
 	"github.com/capbench/capbench/internal/systemone"
-	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
 )
 
@@ -53,17 +51,6 @@ func (s Spec) task() (records.Task, error) {
 
 func isSystemOne(api records.API) bool {
 	return spelling.SameWord(string(api), string(records.SystemOneAPI))
-}
-
-// defaultModel is for built-in arms. A simulator gets one that it can finish.
-func defaultModel(task records.Task, simulated bool) string {
-	switch {
-	case task == records.Decide:
-		return decide.DefaultModel
-	case simulated:
-		return "seeded:tiny"
-	}
-	return models.DefaultPreset
 }
 
 // fitTask refuses an engine that cannot do the arm's task, and gives the arm that task's defaults.
@@ -114,7 +101,6 @@ func (s Spec) checkTaskKeys() error {
 		}
 	}
 	return cmp.Or(
-		inRange("calls", *cmp.Or(s.Calls, new(2)), 2, maxCalls),
 		inRange("atol", *cmp.Or(s.Absolute, new(0.0)), 0, maxTolerance), inRange("rtol", *cmp.Or(s.Relative, new(0.0)), 0, maxTolerance),
 	)
 }
@@ -153,26 +139,5 @@ func (p *Plan) taskRequest(request protocol.Request, workload *records.Workload)
 // seed settles a task's inputs. It leaves room for a thousand of them below 2³², which every library takes.
 func (s Spec) seed() int {
 	const room = 1000
-	return int(uint64(*cmp.Or(s.Seed, new(1)))%(math.MaxInt32/room)) * room
-}
-
-// wantsBattery says whether a task's further workloads run, and records that.
-func (p *Plan) wantsBattery() bool {
-	c, s := &p.Campaign, p.spec
-	switch wanted := c.Mode == records.Compare || s.Prove; {
-	case wanted && !*cmp.Or(s.Battery, new(true)):
-		c.Skipped = append(c.Skipped, records.Skip{Check: "all but the campaign's own workload", Why: "battery is false"})
-	case wanted:
-		c.Battery = &records.Battery{Seed: *cmp.Or(s.Seed, new(1)), BudgetSeconds: p.budget().Seconds()}
-	}
-	return c.Battery != nil
-}
-
-// addBudgeted adds a workload that the budget, or an engine's refusal, may cut short.
-func (p *Plan) addBudgeted(workload records.Workload) {
-	if p.budgeted == nil {
-		p.budgeted = map[string]bool{}
-	}
-	p.budgeted[workload.Name] = true
-	p.Campaign.Workloads = append(p.Campaign.Workloads, workload)
+	return int(uint64(*s.Seed)%(math.MaxInt32/room)) * room
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ const (
 	maxLegTokens   = 1 << 23
 	maxNameBytes   = 1000
 	maxConcurrency = 512
+
+	maxMadeUpLength = 1 << 20
+	maxTemperature  = 100
 )
 
 // Validate checks all that can be checked without opening a model, a device or a program.
@@ -47,30 +51,6 @@ func (s Spec) normalized(mode records.Mode) (_ Spec, err error) {
 	return s, s.withDefaults(false).validate(mode)
 }
 
-// withDefaults fills in what the spec leaves out. A simulator takes seconds a token, so it gets little to do.
-func (s Spec) withDefaults(simulated bool) Spec {
-	tokens, repeat, triples, processes, timeout := 64, 5, verdict.MinTriples, 15, 10*time.Minute
-	prompt := records.Prompt{Text: "The capital of France is"}
-	if simulated {
-		tokens, repeat, triples, processes, timeout = 3, 2, 1, 0, time.Hour
-		prompt = records.Prompt{Text: "Hi"}
-	}
-	if s.Prompts == nil {
-		s.Prompts = []records.Prompt{prompt}
-	}
-	warmup := 1
-	for _, arm := range s.Arms {
-		warmup = max(warmup, arm.preset().Warmup)
-	}
-	s.MaxTokens, s.Repeat, s.Warmup = cmp.Or(s.MaxTokens, &tokens), cmp.Or(s.Repeat, &repeat), cmp.Or(s.Warmup, &warmup)
-	s.Concurrency = cmp.Or(s.Concurrency, new(1))
-	s.Triples, s.Timeout = cmp.Or(s.Triples, &triples), cmp.Or(s.Timeout, &timeout)
-	s.Processes, s.LongestPrompt = cmp.Or(s.Processes, &processes), cmp.Or(s.LongestPrompt, new(slices.Max(verdict.Buckets())))
-	s.Equivalence, s.NearTie = cmp.Or(s.Equivalence, new(0.02)), cmp.Or(s.NearTie, new(0.5))
-	s.MeanKL, s.MaxKL, s.Disagreements = cmp.Or(s.MeanKL, new(1e-4)), cmp.Or(s.MaxKL, new(1e-2)), cmp.Or(s.Disagreements, new(0))
-	return s
-}
-
 // validate needs the defaults to be in.
 func (s Spec) validate(mode records.Mode) error {
 	promptBytes, mostTokens := 0, *s.MaxTokens
@@ -85,7 +65,7 @@ func (s Spec) validate(mode records.Mode) error {
 		inRange("max_tokens", *s.MaxTokens, 2, maxNewTokens), inRange("repeat", *s.Repeat, 1, maxRepeat),
 		inRange("warmup", *s.Warmup, 0, maxRepeat), inRange("triples", *s.Triples, 1, maxTriples),
 		inRange("timeout", *s.Timeout, time.Millisecond, 1000*time.Hour), inRange("concurrency", *s.Concurrency, 1, maxConcurrency),
-		inRange("budget", *cmp.Or(s.Budget, new(time.Minute)), time.Second, 1000*time.Hour),
+		inRange("budget", *s.Budget, time.Second, 1000*time.Hour), inRange("calls", *s.Calls, 2, maxCalls),
 		inRange("processes", *s.Processes, 0, 1000), inRange("longest_prompt", *s.LongestPrompt, 1, slices.Max(verdict.Buckets())),
 		inRange("equivalence", *s.Equivalence, 0, 0.5), inRange("near_tie", *s.NearTie, 0, 100),
 		inRange("mean_kl", *s.MeanKL, 0, 100), inRange("max_kl", *s.MaxKL, 0, 100), inRange("disagreements", *s.Disagreements, 0, maxLegTokens),
@@ -106,6 +86,39 @@ func (s Spec) validate(mode records.Mode) error {
 		return problem.BadInput("concurrency (--concurrency) is %d, but arm %q is read by patterns, one request at a time: set it to 1, or remove that arm", *s.Concurrency, s.Arms[at].Name)
 	}
 	return s.validateWaivers()
+}
+
+func validatePrompt(i int, prompt records.Prompt) error {
+	switch given := prompt.Text != "" || len(prompt.IDs) > 0 || prompt.Messages != nil || prompt.Request != ""; {
+	case given && (prompt.Length != 0 || prompt.Variant != 0):
+		return problem.BadInput("prompt %d has text or ids, and length and variant are for making one up: keep one or the other", i)
+	case !given && prompt.Length == 0:
+		return problem.BadInput("prompt %d is empty: give some text, ids or messages, or a length", i)
+	case prompt.Seed != 0 && prompt.Temperature == 0:
+		return problem.BadInput("prompt %d has a seed, which does nothing in greedy decoding: give it a temperature, or remove seed", i)
+	case prompt.MaxTokens == 1:
+		return problem.BadInput("prompt %d has max_tokens 1, and so no decode step: set it to 2 or more", i)
+	}
+	for _, id := range prompt.IDs {
+		if id < 0 {
+			return problem.BadInput("token id %d is outside the vocabulary: ids start at 0", id)
+		}
+	}
+	return cmp.Or(
+		validateChat(i, prompt.Messages),
+		promptKey(i, "length", prompt.Length, maxMadeUpLength),
+		promptKey(i, "max_tokens", prompt.MaxTokens, maxNewTokens),
+		promptKey(i, "after", prompt.After, maxNewTokens),
+		promptKey(i, "temperature", prompt.Temperature, maxTemperature),
+		promptKey(i, "seed", prompt.Seed, math.MaxUint32-1), // llama.cpp takes the next for "any"
+	)
+}
+
+func promptKey[T int | int64 | float64](prompt int, key string, value, most T) error {
+	if value >= 0 && value <= most {
+		return nil
+	}
+	return problem.BadInput("the %s of prompt %d is %v: set it from 0 to %v", key, prompt, value, most)
 }
 
 // requests returns how many a repeat has. The prompts are asked in turn until there are enough to fill every slot,

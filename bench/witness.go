@@ -65,8 +65,6 @@ func (a *plannedArm) wantsWitness() bool {
 	return w.Kind() == "cuda" || w.Absent() == nil || a.isSimulated() // only CUDA's absence is worth a word
 }
 
-func (a *plannedArm) isSimulated() bool { return a.device != nil && a.device.Info().Simulated }
-
 func (p *Plan) chooseWitness(ctx context.Context, arm *plannedArm) error {
 	if !*cmp.Or(arm.Witness, new(arm.wantsWitness())) {
 		return nil

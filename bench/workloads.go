@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/capbench/capbench/bench/proof"
@@ -31,10 +30,7 @@ func (p *Plan) ownWorkload(defaultPrompt bool) (records.Workload, error) {
 	if c.Mode == records.Run {
 		own.Timed, own.Repeat, own.Warmup = true, *s.Repeat, *s.Warmup
 	} else {
-		own.Logits, own.Memory, own.Repeat, own.Processes = *cmp.Or(s.Logits, new(true)), true, 1, 1
-		if s.Battery != nil && !*s.Battery && p.given.Processes != nil {
-			own.Processes = max(*s.Processes, 1)
-		}
+		own.Logits, own.Memory, own.Repeat, own.Processes = *s.Logits, true, 1, p.ownProcesses()
 		if slices.ContainsFunc(own.Prompts, func(prompt records.Prompt) bool { return prompt.Temperature > 0 }) {
 			own.Repeat, own.Top = 2, proof.TopForDrift // to see whether each arm repeats itself
 		}
@@ -60,6 +56,14 @@ func (p *Plan) ownWorkload(defaultPrompt bool) (records.Workload, error) {
 		return own, err
 	}
 	return own, nil
+}
+
+// ownProcesses returns how often a comparison runs the campaign's own prompts. Without the battery, processes is for them.
+func (p *Plan) ownProcesses() int {
+	if *p.spec.Battery || p.given.Processes == nil {
+		return 1
+	}
+	return max(*p.spec.Processes, 1)
 }
 
 // complete gives a prompt its ids, and for outside arms its text, as far as the campaign's model can.

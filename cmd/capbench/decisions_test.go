@@ -66,6 +66,14 @@ func TestAFaultOfADecidingServerIsNamed(t *testing.T) {
 	}
 }
 
+func TestAWrongDecisionIsShrunk(t *testing.T) {
+	t.Parallel()
+	file := decidersCampaign(t, &mockDecider{}, &mockDecider{fault: "flips"}, "battery: false")
+	ran := decode[reports.Summary](t, capbench(t, "compare", file, "--record", t.TempDir(), "--json").exits(t, problem.ExitFailed))
+	testkit.WantText(t, ran.Shrunk, "new is wrong only when a prompt reaches 1025 tokens (one request)")
+	capbench(t, "compare", ran.Reproducer, "--record", t.TempDir()).exits(t, problem.ExitFailed)
+}
+
 func TestADecidingServerIsHeldToItsCountOfReplays(t *testing.T) {
 	t.Parallel()
 	for graphsUpTo, want := range map[int]records.Answer{16384: records.AnswerProven, 4096: records.AnswerUnchecked, 0: records.AnswerFailed} {
@@ -140,7 +148,7 @@ func TestEveryFaultOfTheDecidingEngineFailsACampaign(t *testing.T) {
 	for _, fault := range decide.Faults {
 		arms = append(arms, fmt.Sprintf("{name: %s, replays: required, command: [%q, engine, --plant, %[1]s]}", fault.Name, self(t)))
 	}
-	file := writeCampaign(t, "c.yaml", fmt.Sprintf("{task: decide, device: cpu, model: %s, longest_prompt: 1500, battery: false, arms: [%s]}", decide.DefaultModel, strings.Join(arms, ", ")))
+	file := writeCampaign(t, "c.yaml", fmt.Sprintf("{task: decide, device: cpu, model: %s, longest_prompt: 1500, battery: false, shrink: false, arms: [%s]}", decide.DefaultModel, strings.Join(arms, ", ")))
 	ran := decode[reports.Summary](t, capbench(t, "compare", file, "--record", t.TempDir(), "--json").exits(t, problem.ExitFailed))
 	for _, fault := range decide.Faults {
 		caught := func(c records.Check) bool {

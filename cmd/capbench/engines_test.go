@@ -155,6 +155,7 @@ func TestAMistakeInAnOutsideArmIsBadInput(t *testing.T) {
 		"has no arm \"graphs\"":         "{preset: vllm, model: m, arms: [graphs]}",
 		"needs a model":                 "{preset: vllm, program: sh}",
 		"as the file's program":         "{preset: vllm, model: m, program: no-such-program}",
+		"there is no file nets.py":      "{preset: torch, model: 'nets.py:build', program: sh}",
 		"already up":                    "{preset: vllm, model: m, server: {url: 'http://127.0.0.1:1'}}",
 		"program replaces a preset's":   "arms: [{name: a, program: sh}]",
 		"no arms":                       "command: [sh]",

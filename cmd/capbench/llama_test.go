@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 )
@@ -42,6 +43,11 @@ func TestARealLlamaServer(t *testing.T) {
 			t.Errorf("got %+v from %+v", ran, g)
 		}
 		testkit.WantText(t, capbench(t, "record", "show", "--record", dir).stdout, "replay unverified", "first token")
+	})
+
+	t.Run("is not started without its model", func(t *testing.T) {
+		o := capbench(t, "run", "--preset", "llama.cpp", "--model", gguf+".typo", "--record", t.TempDir()).exits(t, problem.ExitBadInput)
+		testkit.WantText(t, o.stderr, "there is no file "+gguf+".typo")
 	})
 
 	t.Run("says what the CPU backend says", func(t *testing.T) {

@@ -15,13 +15,12 @@ const chancyLength = 128
 func (r Result) Sentence(what string) string {
 	var longest, mostTokens int
 	for _, prompt := range r.Prompts {
-		longest, mostTokens = max(longest, prompt.Size()), max(mostTokens, prompt.MaxTokens)
+		mostTokens = max(mostTokens, prompt.MaxTokens)
+		if prompt.Request == "" { // whose size is a guess, and cannot be changed
+			longest = max(longest, prompt.Size())
+		}
 	}
-	size := fmt.Sprintf("%d requests, with prompts of up to %s and answers of up to %d", len(r.Prompts), tokens(longest), mostTokens)
-	if len(r.Prompts) == 1 {
-		size = fmt.Sprintf("one request, with a prompt of %s and an answer of %d", tokens(longest), mostTokens)
-	}
-	conditions := r.conditions(longest, mostTokens)
+	size, conditions := r.size(longest, mostTokens), r.conditions(longest, mostTokens)
 	switch {
 	case conditions == nil:
 		return fmt.Sprintf("%s even on %s.", what, size)
@@ -29,6 +28,19 @@ func (r Result) Sentence(what string) string {
 		return fmt.Sprintf("%s only when %s (%s).", what, strings.Join(conditions, " and "), size)
 	}
 	return fmt.Sprintf("%s when %s (%s; less may do).", what, strings.Join(conditions, " and "), size)
+}
+
+func (r Result) size(longest, mostTokens int) string {
+	switch count := len(r.Prompts); {
+	case mostTokens == 0 && count == 1:
+		return "one request"
+	case mostTokens == 0:
+		return fmt.Sprintf("%d requests", count)
+	case count == 1:
+		return fmt.Sprintf("one request, with a prompt of %s and an answer of %d", tokens(longest), mostTokens)
+	default:
+		return fmt.Sprintf("%d requests, with prompts of up to %s and answers of up to %d", count, tokens(longest), mostTokens)
+	}
 }
 
 func (r Result) conditions(longest, mostTokens int) (conditions []string) {

@@ -22,7 +22,7 @@ const (
 	fewRequests = 4
 )
 
-// A Case is requests for one process. Each has its own MaxTokens.
+// A Case is requests for one process. Each has its own MaxTokens, unless it asks for a decision.
 type Case struct {
 	Prompts     []records.Prompt
 	Concurrency int
@@ -205,12 +205,12 @@ func (s *Search) needsExactLength() bool {
 	return !s.Fails(c.changed(0, 1, func(p *records.Prompt) { p.Length++ }))
 }
 
-// resize cuts a prompt to its first tokens or words. A chat stays as it is.
+// resize cuts a prompt to its first tokens or words. A chat, and a request for a decision, stay as they are.
 func resize(p *records.Prompt, length int) {
 	switch {
 	case p.Length > 0:
 		p.Length = length
-	case p.Messages != nil:
+	case p.Messages != nil || p.Request != "":
 	case len(p.IDs) > 0:
 		p.IDs, p.Text = p.IDs[:min(length, len(p.IDs))], ""
 	default:
