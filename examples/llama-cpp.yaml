@@ -3,6 +3,7 @@
 #   tools/llama_to_gguf.py SMOLLM2_FOLDER smollm2-135m-bf16.gguf
 #   capbench run examples/llama-cpp.yaml
 #   capbench report --record examples/llama-cpp
+name: llama.cpp
 preset: llama.cpp
 model: smollm2-135m-bf16.gguf
 device: cuda
