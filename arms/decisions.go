@@ -17,19 +17,19 @@ var errLeft = errors.New("the client has left")
 
 // decide asks a server for each of the leg's decisions. Their times are by capbench's clock, from sending to the end of
 // the response.
-func (v visit) decide(ctx context.Context, concurrency int) (generations []records.Generation, err error) {
-	starts := v.batches(concurrency)
+func (x exchange) decide(ctx context.Context, concurrency int) (generations []records.Generation, err error) {
+	starts := x.batches(concurrency)
 	for i := 1; i < len(starts) && err == nil; i++ {
 		var batch []records.Generation
-		batch, err = v.decideTogether(ctx, starts[i-1], starts[i], concurrency, patience(generations))
+		batch, err = x.decideTogether(ctx, starts[i-1], starts[i], concurrency, patience(generations))
 		generations = append(generations, batch...)
-		v.gauges.read(ctx, starts[i])
-		if v.isOutOfTime() {
+		x.gauges.read(ctx, starts[i])
+		if x.isOutOfTime() {
 			break
 		}
 	}
-	if !v.request.Timed && err == nil {
-		v.gauges.note(generations, starts)
+	if !x.request.Timed && err == nil {
+		x.gauges.note(generations, starts)
 	}
 	return generations, err
 }
@@ -45,15 +45,15 @@ func patience(earlier []records.Generation) time.Duration {
 }
 
 // decideTogether asks for the leg's decisions from one index to another, and returns those that came.
-func (v visit) decideTogether(ctx context.Context, from, to, concurrency int, patience time.Duration) (generations []records.Generation, err error) {
+func (x exchange) decideTogether(ctx context.Context, from, to, concurrency int, patience time.Duration) (generations []records.Generation, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)
 	all := make([]records.Generation, to-from)
 	for i := range all {
 		g := &all[i]
-		g.Repeat, g.Prompt = (from+i)/len(v.request.Prompts), (from+i)%len(v.request.Prompts)
+		g.Repeat, g.Prompt = (from+i)/len(x.request.Prompts), (from+i)%len(x.request.Prompts)
 		group.Go(func() error {
-			if err := v.decideOne(ctx, g, patience); err != nil {
+			if err := x.decideOne(ctx, g, patience); err != nil {
 				return fmt.Errorf("repeat %d of request %d: %w", g.Repeat, g.Prompt, err)
 			}
 			return nil
@@ -68,8 +68,8 @@ func (v visit) decideTogether(ctx context.Context, from, to, concurrency int, pa
 	return generations, err
 }
 
-func (v visit) decideOne(ctx context.Context, g *records.Generation, patience time.Duration) error {
-	prompt := v.request.Prompts[g.Prompt]
+func (x exchange) decideOne(ctx context.Context, g *records.Generation, patience time.Duration) error {
+	prompt := x.request.Prompts[g.Prompt]
 	if prompt.Leave {
 		var leave context.CancelCauseFunc
 		ctx, leave = context.WithCancelCause(ctx)
@@ -79,8 +79,8 @@ func (v visit) decideOne(ctx context.Context, g *records.Generation, patience ti
 			time.AfterFunc(patience, func() { leave(errLeft) })
 		}})
 	}
-	answer, err := v.Decide(ctx, prompt.Request)
-	v.watch.alive()
+	answer, err := x.Decide(ctx, prompt.Request)
+	x.watch.alive()
 	switch {
 	case err == nil:
 		g.Calls, err = decided(prompt.Request, answer.Text, 1)
@@ -90,7 +90,7 @@ func (v visit) decideOne(ctx context.Context, g *records.Generation, patience ti
 	if err != nil {
 		return err
 	}
-	sent, last := answer.Sent.Sub(v.began).Seconds(), answer.Last.Sub(v.began).Seconds()
+	sent, last := answer.Sent.Sub(x.began).Seconds(), answer.Last.Sub(x.began).Seconds()
 	g.Asked, g.DecodeSeconds = answer.Sent, cmp.Or(last-sent, quickest)
 	g.Stream = &records.Stream{Sent: sent, First: last, Last: last}
 	return nil

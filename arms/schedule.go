@@ -12,46 +12,46 @@ import (
 )
 
 // waves cuts a repeat's prompts where nothing is in flight, and returns the first of each part, then their number.
-func (v visit) waves(concurrency int) (starts []int) {
-	for i, prompt := range v.request.Prompts {
+func (x exchange) waves(concurrency int) (starts []int) {
+	for i, prompt := range x.request.Prompts {
 		if i == 0 || prompt.Wait || concurrency == 1 {
 			starts = append(starts, i)
 		}
 	}
-	return append(starts, len(v.request.Prompts))
+	return append(starts, len(x.request.Prompts))
 }
 
 // batches cuts the leg's answers where nothing is in flight, and returns the first of each part, then their number.
 // Timed repeats follow each other without a pause, so that the stated number stays in flight, but only once the
 // warm-up has ended.
-func (v visit) batches(concurrency int) (starts []int) {
-	prompts, waves := len(v.request.Prompts), v.waves(concurrency)
-	flows := v.request.Timed && concurrency > 1 && len(waves) == 2
-	for repeat := range v.request.Repeat {
-		if flows && repeat > 0 && repeat != v.request.Warmup {
+func (x exchange) batches(concurrency int) (starts []int) {
+	prompts, waves := len(x.request.Prompts), x.waves(concurrency)
+	flows := x.request.Timed && concurrency > 1 && len(waves) == 2
+	for repeat := range x.request.Repeat {
+		if flows && repeat > 0 && repeat != x.request.Warmup {
 			continue
 		}
 		for _, first := range waves[:len(waves)-1] {
 			starts = append(starts, repeat*prompts+first)
 		}
 	}
-	return append(starts, v.request.Repeat*prompts)
+	return append(starts, x.request.Repeat*prompts)
 }
 
 // send asks for answers[from:to], which are by repeat and then by prompt. Each starts, in order, once a slot is free
 // and the one before it has made the tokens that it is to come after.
-func (v visit) send(ctx context.Context, answers []*completions.Answer, from, to, concurrency int) error {
+func (x exchange) send(ctx context.Context, answers []*completions.Answer, from, to, concurrency int) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)
-	prompts := len(v.request.Prompts)
+	prompts := len(x.request.Prompts)
 	for i := from; i < to; i++ {
-		request, reached := v.completion(i%prompts), make(chan struct{})
+		request, reached := x.completion(i%prompts), make(chan struct{})
 		release := sync.OnceFunc(func() { close(reached) })
-		if after := v.request.Prompts[(i+1)%prompts].After; after == 0 {
+		if after := x.request.Prompts[(i+1)%prompts].After; after == 0 {
 			release()
 		} else {
 			request.Progress = func(tokens int) {
-				v.watch.alive()
+				x.watch.alive()
 				if tokens >= after {
 					release()
 				}
@@ -59,13 +59,13 @@ func (v visit) send(ctx context.Context, answers []*completions.Answer, from, to
 		}
 		group.Go(func() error {
 			defer release()
-			answer, err := v.Complete(ctx, request)
+			answer, err := x.Complete(ctx, request)
 			if request.Top > 0 && isBadRequest(err) && !completions.IsFullContext(err) {
 				request.Top = 0 // a server need not give log-probabilities
-				answer, err = v.Complete(ctx, request)
+				answer, err = x.Complete(ctx, request)
 			}
 			switch full := completions.IsFullContext(err); {
-			case full && v.request.Timed:
+			case full && x.request.Timed:
 				return fmt.Errorf("prompt %d does not fit in the server's context (%w): shorten it, or give the server a longer one", i%prompts, err)
 			case full:
 				answer = &completions.Answer{Finish: records.FullContext}

@@ -151,6 +151,9 @@ func (s Spec) validateWaivers() error {
 		if !slices.Contains(names, waiver.Arm) {
 			return problem.BadInput("a waiver names arm %q, which the campaign lacks: did you mean %q?", waiver.Arm, problem.Nearest(waiver.Arm, names))
 		}
+		if gate := string(waiver.Gate); spelling.SameWord(gate, "outputs") || spelling.SameWord(gate, "answers") {
+			waiver.Gate = records.GateTokens // which reports call so in other tasks
+		}
 		if err := choose("a waiver's gate", &waiver.Gate, records.GateTokens, records.GateReplays, records.GateLogits, records.GateMemory, records.GateHostFree, records.GateSpeed); err != nil {
 			return err
 		}

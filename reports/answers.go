@@ -52,7 +52,7 @@ func failure(e *records.Entry) []answer {
 		if !check.Failed() || isEcho {
 			continue
 		}
-		gate := failedGate(check)
+		gate := failedGate(e, check)
 		if !slices.Contains(failed, gate) {
 			failed = append(failed, gate)
 		}
@@ -74,11 +74,11 @@ func failure(e *records.Entry) []answer {
 	return nil
 }
 
-func failedGate(check records.Check) string {
+func failedGate(e *records.Entry, check records.Check) string {
 	if check.Gate == records.GateLegs && check.Arm != "" {
 		return "a leg of " + check.Arm + " went wrong"
 	}
-	return fmt.Sprintf("%s fails the %s gate", cmp.Or(check.Arm, "the campaign"), check.Gate)
+	return fmt.Sprintf("%s fails the %s gate", cmp.Or(check.Arm, "the campaign"), gateName(e, check.Gate))
 }
 
 func speedAnswer(e *records.Entry) string {

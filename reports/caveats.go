@@ -28,14 +28,14 @@ func caveats(e *records.Entry) []caveat {
 	}
 	for _, check := range checks {
 		shade := cmp.Or(map[records.Outcome]tone{records.Fail: toneBad, records.Pass: toneGood}[check.Outcome], toneWarn)
-		all = append(all, caveat{shade, fmt.Sprintf("%s %s: %s", strings.ToUpper(string(check.Outcome)), subject(check), detailOf(check))})
+		all = append(all, caveat{shade, fmt.Sprintf("%s %s: %s", strings.ToUpper(string(check.Outcome)), subject(e, check), detailOf(check))})
 	}
 	if r := e.Ruling; r != nil && r.Against != "" && !r.Paired {
 		const unpaired = "The comparison with %s is not paired: whatever else changed between the two campaigns is in its ratios too."
 		all = append(all, caveat{toneWarn, strings.Join(append([]string{fmt.Sprintf(unpaired, r.Against)}, r.Notes...), " ")})
 	}
 	if e.Campaign.Simulated() {
-		all = append(all, caveat{toneWarn, "The device was simulated: tokens and replays count, but there is no verdict on speed."})
+		all = append(all, caveat{toneWarn, "The device was simulated: " + saidIn(e) + " and replays count, but there is no verdict on speed."})
 	} else if v.Provisional && v.Status != records.Incomplete {
 		all = append(all, caveat{toneWarn, "Provisional: with fewer than 6 triples, neither the order nor the intervals can be relied on."})
 	}
@@ -65,12 +65,13 @@ func detailOf(check records.Check) string {
 	})
 }
 
-func subject(check records.Check) string {
-	switch {
+func subject(e *records.Entry, check records.Check) string {
+	switch gate := gateName(e, check.Gate); {
 	case check.Baseline != "":
-		return fmt.Sprintf("%s, %s against %s", check.Gate, check.Arm, check.Baseline)
+		return fmt.Sprintf("%s, %s against %s", gate, check.Arm, check.Baseline)
 	case check.Arm != "":
-		return fmt.Sprintf("%s, %s", check.Gate, check.Arm)
+		return fmt.Sprintf("%s, %s", gate, check.Arm)
+	default:
+		return gate
 	}
-	return string(check.Gate)
 }

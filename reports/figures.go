@@ -139,7 +139,7 @@ func passedTable(e *records.Entry) *Table {
 	slices.SortStableFunc(passed, func(a, b records.Check) int { return slices.Index(arms, a.Arm) - slices.Index(arms, b.Arm) })
 	for _, check := range passed {
 		if check.Baseline == "" {
-			t.Add(check.Arm, string(check.Gate), check.Detail)
+			t.Add(check.Arm, gateName(e, check.Gate), check.Detail)
 		}
 	}
 	return t

@@ -41,7 +41,7 @@ func recipe(e *records.Entry) []fact {
 	add("before each leg", ShellLine(c.BeforeLeg...))
 	add("after each leg", ShellLine(c.AfterLeg...))
 	for _, waiver := range c.Waivers {
-		add("waiver", qualified(fmt.Sprintf("%s may fail %s", waiver.Arm, waiver.Gate), waiver.Why))
+		add("waiver", qualified(fmt.Sprintf("%s may fail %s", waiver.Arm, gateName(e, waiver.Gate)), waiver.Why))
 	}
 	add("weights' sha256", c.Model.Digest)
 	add("host", fmt.Sprintf("%s (%s, %s)", c.Host.Name, c.Host.Platform, plural(c.Host.Cores, "core")))

@@ -22,6 +22,14 @@ func saidIn(e *records.Entry) string {
 	return "outputs"
 }
 
+// gateName calls the gate of tokens after what the campaign's arms say.
+func gateName(e *records.Entry, gate records.Gate) string {
+	if gate == records.GateTokens {
+		return saidIn(e)
+	}
+	return string(gate)
+}
+
 // A unitColumn shows the speeds of several campaigns. If their units differ, each cell has its own.
 type unitColumn struct {
 	heading string

@@ -86,8 +86,8 @@ func growthOnRepeats(leg *records.Leg, workload *records.Workload) (g growth, kn
 	return g, repeats >= fewestRepeats
 }
 
-func (g growth) String() string {
-	requests := plural(g.requests, "request")
+func (g growth) describe(request string) string {
+	requests := plural(g.requests, request)
 	if g.newShapes {
 		requests += " of new lengths"
 	}
@@ -103,7 +103,7 @@ func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
 	for i := range j.legs {
 		if leg := &j.legs[i]; leg.Arm == arm && leg.Workload == workload.Name && leg.Ordinary() {
 			g, known := growthOf(leg, workload)
-			if !known {
+			if !known && workload.Memory {
 				g, known = growthOnRepeats(leg, workload)
 			}
 			if known {
@@ -116,7 +116,8 @@ func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
 
 // checkGrowth judges an arm's memory over every workload that samples it.
 func (j *judge) checkGrowth(arm records.Arm) {
-	check, asked, requests, most, doubt := records.Check{Gate: records.GateMemory, Arm: arm.Name}, false, 0, int64(0), ""
+	check, request := records.Check{Gate: records.GateMemory, Arm: arm.Name}, j.nouns().request
+	asked, requests, most, doubt := false, 0, int64(0), ""
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		asked = asked || workload.Memory && workload.Repeat*len(workload.Waves()) > fewestSamples && j.finishedLegs(arm.Name, workload) != nil
@@ -127,14 +128,14 @@ func (j *judge) checkGrowth(arm records.Arm) {
 			switch {
 			case !g.steady || g.bytes < leakBytes || rough && (g.bytes < roughLeakBytes || !g.even):
 			case rough && !j.outgrowsAnother(g, workload):
-				doubt = g.String() + "; no arm did much better, so it may be a cache"
+				doubt = g.describe(request) + "; no arm did much better, so it may be a cache"
 				if arm.Server != nil {
 					doubt += ": to judge device memory alone, set server.memory_metric"
 				}
 			case !g.even && j.countsWholeCard(arm):
-				doubt = g.String() + "; it did so by fits and starts, and the figure is that of the whole card: run again with no other program on it"
+				doubt = g.describe(request) + "; it did so by fits and starts, and the figure is that of the whole card: run again with no other program on it"
 			default:
-				j.add(check, records.Fail, "leak: %s", g)
+				j.add(check, records.Fail, "leak: %s", g.describe(request))
 				return
 			}
 		}
@@ -143,7 +144,7 @@ func (j *judge) checkGrowth(arm records.Arm) {
 	case doubt != "":
 		j.add(check, records.Unchecked, "%s", doubt)
 	case requests > 0:
-		j.add(check, records.Pass, "no steady growth over %s (at most %+.1f MB after warm-up)", plural(requests, "request"), float64(most)/1e6)
+		j.add(check, records.Pass, "no steady growth over %s (at most %+.1f MB after warm-up)", plural(requests, request), float64(most)/1e6)
 	case asked:
 		j.add(check, records.Unchecked, "the engine did not report device memory, or too seldom to judge")
 	}

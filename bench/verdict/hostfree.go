@@ -66,7 +66,7 @@ func (j *judge) checkHostFree(arm records.Arm, seen records.Profile) {
 	check := records.Check{Gate: records.GateHostFree, Arm: arm.Name}
 	switch {
 	case witnessed > 0 && certain:
-		j.add(check, records.Fail, "it must be host-free, but the witness counted %s for each token", hostWords(seen.PerToken))
+		j.add(check, records.Fail, "it must be host-free, but the witness counted %s for each %s", hostWords(seen.PerToken), j.nouns().step)
 	case own.first != "":
 		j.add(check, records.Fail, "it must be host-free, but %s", own.first)
 	case whole && witnessed == 0:

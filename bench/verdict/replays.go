@@ -29,7 +29,7 @@ func (j *judge) fewestReplays(arm records.Arm) (fewest *int) {
 func (j *judge) checkReplays(arm records.Arm, result *records.ArmResult) {
 	t := j.tallyReplays(arm)
 	if t.totals > 0 {
-		result.Details = append(result.Details, records.Detail{Label: "replays", Value: "the engine's total for each leg, not a count for each generation"})
+		result.Details = append(result.Details, records.Detail{Label: "replays", Value: "the engine's total for each leg, not a count for each " + j.nouns().result})
 	}
 	witnessed, whyNot := j.checkWitness(arm, result)
 	if whyNot != "" {
@@ -56,7 +56,7 @@ func (j *judge) checkReplays(arm records.Arm, result *records.ArmResult) {
 	case t.counted == 0:
 		j.add(check, records.Unchecked, "replay unverified: no warm %s ran", j.nouns().result)
 	case t.uncountedCold:
-		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for a leg's first generations%s", whyNot)
+		j.add(check, records.Unchecked, "replay unverified: the engine gave no count for a leg's first %ss%s", j.nouns().result, whyNot)
 	case must && t.doubt != "" && !witnessed:
 		j.add(check, records.Unchecked, "replay unverified: %s%s", t.doubt, whyNot)
 	case must && t.shown == 0 && witnessed && !j.firstRules():

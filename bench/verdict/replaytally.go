@@ -123,7 +123,7 @@ func (t *replayTally) addEach(leg *records.Leg, workload *records.Workload) {
 		t.short = cmp.Or(t.short, describeTotal(leg, *leg.Replays, d))
 	}
 	describe := func(g *records.Generation, d demand) string {
-		return fmt.Sprintf("leg %d (%s) has %s for %s in repeat %d of prompt %d", leg.Number, leg.Workload, plural(*g.Replays, "replay"), d.describe("step"), g.Repeat, g.Prompt)
+		return fmt.Sprintf("leg %d (%s) has %s for %s in %s", leg.Number, leg.Workload, plural(*g.Replays, "replay"), d.describe("step"), t.j.numbered(g))
 	}
 	for _, g := range warm {
 		d := t.j.demandOf(t.arm, workload, g)

@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"fmt"
+
 	"github.com/capbench/capbench/records"
 )
 
@@ -90,17 +92,28 @@ func (j *judge) callsOf(arm string) (samples []sample) {
 	return samples
 }
 
-// A task's nouns are what it calls one step, what its speed counts, and one result.
-type nouns struct{ step, unit, result string }
+// A task's nouns are what it calls one step, what its speed counts, what it is asked for, and one result.
+type nouns struct{ step, unit, request, result string }
 
 func (j *judge) nouns() nouns {
 	switch j.campaign.Task {
 	case records.Forward:
-		return nouns{"call", "call", "repeat"}
+		return nouns{"call", "call", "repeat", "repeat"}
 	case records.Decide:
-		return nouns{"pass", "input token", "request"}
+		return nouns{"pass", "input token", "request", "request"}
 	}
-	return nouns{"token", "token", "generation"}
+	return nouns{"token", "token", "request", "generation"}
+}
+
+// numbered names a generation within its leg.
+func (j *judge) numbered(g *records.Generation) string {
+	switch j.campaign.Task {
+	case records.Forward:
+		return fmt.Sprint("repeat ", g.Repeat)
+	case records.Decide:
+		return fmt.Sprintf("repeat %d of request %d", g.Repeat, g.Prompt)
+	}
+	return fmt.Sprintf("repeat %d of prompt %d", g.Repeat, g.Prompt)
 }
 
 // shortfall is the outcome of too few replays. Engines capture a prompt's pass only up to some length, so among

@@ -197,6 +197,10 @@ func (r *outputRules) compare(c *records.Comparison, k, i int) {
 	c.Tokens, c.Coverage, c.Mismatch = found.verdict, found.detail, cmp.Or(t.first, r.mismatches[i], r.mismatches[k])
 	if t.first != nil {
 		c.Coverage = fmt.Sprintf("%d of %s", t.wrong, plural(t.compared, "output"))
+		if r.isOutvoted(k, i) { // its own comparison with that arm says how
+			c.Mismatch = nil
+			return
+		}
 		if isConstant(r.kept[k]) && !isConstant(r.kept[i]) {
 			found.detail += fmt.Sprintf(". But %s gives one output for all the inputs of a repeat, so it may be the one that is stale or aliased", baseline.Name)
 		}
@@ -207,6 +211,14 @@ func (r *outputRules) compare(c *records.Comparison, k, i int) {
 		}
 	}
 	r.hold(check, found, looser(baseline, arm), r.doubt(t, r.kept[k]))
+}
+
+// isOutvoted reports whether a baseline is wrong against an earlier arm, with which the later arm agrees.
+func (r *outputRules) isOutvoted(baseline, arm int) bool {
+	return slices.ContainsFunc(r.kept[:baseline], func(earlier []keptOutput) bool {
+		later := r.tally("", earlier, r.kept[arm])
+		return later.compared > 0 && later.wrong == 0 && r.tally("", earlier, r.kept[baseline]).wrong > 0
+	})
 }
 
 // isConstant reports whether every repeat gave the same output to all its inputs.

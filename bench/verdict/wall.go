@@ -85,10 +85,10 @@ func together(arm records.Arm, warm []*records.Generation) legTimes {
 func (j *judge) unseenSaving(a, b records.Arm) string {
 	timesA, timesB := j.legTimes(a), j.legTimes(b)
 	if claimed, seen, unseen := unseenIn(timesA, timesB); unseen {
-		return describeSaving(b, a, claimed, seen)
+		return j.describeSaving(b, a, claimed, seen)
 	}
 	if claimed, seen, unseen := unseenIn(timesB, timesA); unseen {
-		return describeSaving(a, b, claimed, seen)
+		return j.describeSaving(a, b, claimed, seen)
 	}
 	return ""
 }
@@ -116,9 +116,13 @@ func unseenIn(slower, faster map[int]legTimes) (claimed, seen float64, unseen bo
 	return median(claims), median(sights), claims != nil && 4*len(claims) >= 3*triples
 }
 
-func describeSaving(arm, against records.Arm, claimed, seen float64) string {
-	return fmt.Sprintf("%s seems to decode a generation %.1f ms sooner than %s, but by capbench's clock a whole one ends %.1f ms sooner",
-		arm.Name, 1e3*claimed, against.Name, max(1e3*seen, 0))
+func (j *judge) describeSaving(arm, against records.Arm, claimed, seen float64) string {
+	work := "decode a generation"
+	if j.campaign.Task != records.Generate {
+		work = "finish a " + j.nouns().result
+	}
+	return fmt.Sprintf("%s seems to %s %.1f ms sooner than %s, but by capbench's clock a whole one ends %.1f ms sooner",
+		arm.Name, work, 1e3*claimed, against.Name, max(1e3*seen, 0))
 }
 
 // warnOfLittleDecoding finds a clock in the wrong unit where every arm has it, and the ratios hide it.

@@ -60,7 +60,7 @@ func TestAFaultInAForwardIsNamed(t *testing.T) {
 		"late":        {"(calls), repeat 1", "a stale input"},
 		"aliased":     {"in call 0 ", "an aliased output: it is the right output for call 7"},
 		"one-element": {"y[1, 1] is 100 where eager has " + fifth, "1 of the tensor's 6 values"},
-		"percent":     {"divergent", "6 of the tensor's 6 values"},
+		"percent":     {"captured fails the outputs gate", "divergent", "6 of the tensor's 6 values"},
 		"shape":       {"the tensor y has the shape [3 2], not [2 3]"},
 		"nan":         {"degenerate: y[0, 2] is not a number"},
 		"unsteady":    {"nondeterministic", "where the same inputs had given"},
@@ -73,6 +73,17 @@ func TestAFaultInAForwardIsNamed(t *testing.T) {
 			testkit.WantText(t, strings.Join(strings.Fields(o.stdout), " "), words...)
 			wantVerified(t, record)
 		})
+	}
+}
+
+func TestASoundArmIsNotBlamedForDifferingFromAFaultyOne(t *testing.T) {
+	t.Parallel()
+	file := writeCampaign(t, "c.yaml", fmt.Sprintf(`{task: forward, command: [%q, %s], battery: false, waivers: [{arm: stale, gate: outputs}],
+  arms: [eager, {name: stale, env: {FAULT: lagging}}, later]}`, self(t), forwardEngine))
+	said := capbench(t, "compare", file).exits(t, 0).stdout
+	testkit.WantText(t, said, "WAIVED outputs, stale against eager")
+	if strings.Contains(said, "later against stale") {
+		t.Errorf("the sound arm is blamed:\n%s", said)
 	}
 }
 
