@@ -123,6 +123,7 @@ func TestMemoryThatRisesWithEveryRepeatedRequestIsALeakEvenWithACache(t *testing
 	for want, megabytes := range map[records.Status][]int64{records.Failed: {9, 10, 11, 12, 13}, records.Clean: {9, 10, 11, 11, 13}} {
 		f := healthy(2)
 		f.untimed("cache", len(megabytes), 8, func(request int, g *records.Generation) { g.MemoryBytes = new(megabytes[request] << 20) })
+		f.campaign.Workloads[1].Memory = true
 		f.campaign.Workloads[1].Prompts = slices.Repeat([]records.Prompt{{Text: "p", Cache: true}}, len(megabytes))
 		wantStatus(t, f.judge(), want)
 	}
