@@ -96,18 +96,10 @@ func (x exchange) free(ctx context.Context, concurrency int) (generations []reco
 		}
 	}
 
-	filled := map[string][]int32{} // so that equal answers cost one further request
+	err = cmp.Or(err, x.fillGaps(ctx, answers))
 	for i, answer := range answers {
 		if answer == nil {
 			continue
-		}
-		if answer.HasGaps() {
-			key := fmt.Sprintf("%d %v %s", i%prompts, answer.Tokens, answer.Text)
-			if _, known := filled[key]; !known {
-				err = cmp.Or(err, x.FillGaps(ctx, x.completion(i%prompts), answer))
-				filled[key] = answer.Tokens
-			}
-			answer.Tokens = filled[key]
 		}
 		g, bad := x.generation(answer, i/prompts, i%prompts)
 		if bad != nil {
@@ -119,6 +111,25 @@ func (x exchange) free(ctx context.Context, concurrency int) (generations []reco
 		x.gauges.note(generations, starts)
 	}
 	return generations, err
+}
+
+// fillGaps asks again for the ids that streams left out. Equal answers to one question cost one further request.
+func (x exchange) fillGaps(ctx context.Context, answers []*completions.Answer) (err error) {
+	filled := map[string][]int32{}
+	for i, answer := range answers {
+		if answer == nil || !answer.HasGaps() {
+			continue
+		}
+		request := x.completion(i % len(x.request.Prompts))
+		key := fmt.Sprint(request.Text, request.IDs, request.Messages, request.Model, answer.Tokens, answer.Text)
+		if _, known := filled[key]; !known {
+			err = cmp.Or(err, x.FillGaps(ctx, request, answer))
+			filled[key] = answer.Tokens
+			x.watch.alive()
+		}
+		answer.Tokens = filled[key]
+	}
+	return err
 }
 
 // replaysDue returns the fewest that a sound engine has for some answers: one for each piece of the longest, but for the

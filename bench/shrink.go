@@ -60,7 +60,7 @@ func (r *run) shrink(ctx context.Context, v *records.Verdict, left time.Duration
 		v.Shrunk = result.Sentence(f.String())
 	case search.OutOfTime():
 		result.Case = starts[len(starts)-2]
-		v.Shrunk = fmt.Sprintf("%s in workload %s. The budget left no time to shrink that, or to run the file.", f, f.workload.Name)
+		v.Shrunk = fmt.Sprintf("%s in workload %s. There was no time to shrink that, or to run the file.", f, f.workload.Name)
 	default:
 		v.Shrunk = fmt.Sprintf("%s in workload %s, but not when that was run again.", f, f.workload.Name)
 		return nil

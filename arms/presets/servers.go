@@ -8,6 +8,8 @@ func llamaCpp() Preset {
 		Program:     []string{"llama-server"},
 		Args:        []string{"--model", "{model}", "--host", "127.0.0.1", "--port", "{port}", "--parallel", "{concurrency}"},
 		VersionArgs: []string{"--version"},
+		// It would copy every idle slot to the host as each request starts, which takes longer with each that it has seen.
+		Env: map[string]string{"LLAMA_ARG_CACHE_RAM": "0"},
 		// The "graphs reused" in its log are host-side graphs, not replays, so only the witness can count those.
 		Patterns: &records.Patterns{Fatal: ggmlFatal},
 		Server:   &records.Server{API: records.LlamaAPI},

@@ -75,6 +75,9 @@ func (s *Search) Run(starts ...Case) (Result, bool) {
 		if !s.Noisy {
 			s.shorten()
 		}
+		if before == len(s.kept) {
+			s.dropEachKind()
+		}
 	}
 	exact := !s.Noisy && s.needsExactLength()
 	for i, c := range slices.Backward(s.kept) {
@@ -138,11 +141,25 @@ func (s *Search) dropRequests() {
 	}
 }
 
+// dropEachKind is the slow way, for when nothing else helps. It takes out each request on its own, the last first, but
+// of those that differ only in their text no more than one in vain.
+func (s *Search) dropEachKind() {
+	needed := map[string]bool{}
+	for i := len(s.best().Prompts) - 1; i >= 0; i-- {
+		p := s.best().Prompts[i]
+		kind := fmt.Sprint(p.Size(), p.MaxTokens, p.After, p.Wait, p.Cache, p.Temperature, p.Model)
+		needed[kind] = needed[kind] || !s.try(s.best().without(i, i+1))
+	}
+}
+
 // dropKeys takes away, one by one, whatever sets the requests apart from plain ones.
 func (s *Search) dropKeys() {
-	alone := s.best()
-	alone.Concurrency = 0
-	s.try(alone)
+	for _, slots := range []int{1, 2, s.best().Concurrency / 2} {
+		if fewer := s.best(); slots < fewer.Concurrency {
+			fewer.Concurrency = slots
+			s.try(fewer)
+		}
+	}
 	for _, plain := range []func(*records.Prompt){
 		func(p *records.Prompt) { p.After = 0 },
 		func(p *records.Prompt) { p.Cache = false },

@@ -42,7 +42,7 @@ func TestTheSearchEndsAtExactlyWhatAFaultNeeds(t *testing.T) {
 			return c.Concurrency > 16
 		},
 		"it only when a request joins a batch of 3 (4 requests, with prompts of up to 1 token and answers of up to 2).": func(c Case) bool {
-			return c.Concurrency > 1 && slices.IndexFunc(c.Prompts, func(p records.Prompt) bool { return p.After > 0 }) >= 3
+			return c.Concurrency > 3 && slices.IndexFunc(c.Prompts, func(p records.Prompt) bool { return p.After > 0 }) >= 3
 		},
 	} {
 		for seed := range uint64(20) {
@@ -56,6 +56,16 @@ func TestTheSearchEndsAtExactlyWhatAFaultNeeds(t *testing.T) {
 				t.Fatalf("seed %d: after %d runs got\n%s, want\n%s", seed, runs, got, want)
 			}
 		}
+	}
+}
+
+func TestAFaultInASlotThatIsTakenOverNeedsOnlyTwoSlots(t *testing.T) {
+	fails := func(c Case) bool { return c.Concurrency > 1 && len(c.Prompts) > c.Concurrency }
+	c := crowded(rand.New(rand.NewPCG(1, 0)))
+	c.Concurrency = 32
+	search := Search{Fails: fails, Confirms: fails, OutOfTime: func() bool { return false }}
+	if result, _ := search.Run(c); !strings.HasPrefix(result.Sentence("it"), "it only when a request takes over one of 2 slots (3 requests,") {
+		t.Errorf("got %q", result.Sentence("it"))
 	}
 }
 
