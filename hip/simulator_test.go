@@ -15,6 +15,7 @@ import (
 	"github.com/capbench/capbench/internal/engine/gpu"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/testkit"
+	"github.com/capbench/capbench/models"
 )
 
 func emulated(t *testing.T) devices.Device {
@@ -61,14 +62,13 @@ func TestSimulatorFitsEveryKernel(t *testing.T) {
 }
 
 func TestSimulatorReplaysWhatTheCPUComputes(t *testing.T) {
-	const promptLength, maxTokens = 2, 4
-	host, err := cpu.Open(0)
-	testkit.Must(t, err)
-	for _, preset := range []string{"seeded:tiny", "seeded:tiny-moe"} {
+	const promptLength, maxTokens = 5, 4
+	eachModel(t, []string{"qwen2", "qwen3_moe", "qwen3_5_moe", "gguf_llama", "gguf_qwen3moe", "gguf_qwen35"}, func(t *testing.T, model *models.Model, on []devices.Device) {
 		var logits [2][]float32
 		var got [2]capture.Generation
-		for i, on := range []devices.Device{emulated(t), host} {
-			decoder := backendtest.Decoder(t, on, testkit.Model(t, preset), capture.Captured, promptLength+maxTokens)
+		for i, device := range on {
+			var err error
+			decoder := backendtest.Decoder(t, device, model, capture.Captured, promptLength+maxTokens)
 			got[i], err = decoder.Generate(backendtest.Prompt(promptLength), maxTokens, func(_ int, row []float32, picked int32) (int32, error) {
 				logits[i] = append(logits[i], row...)
 				return picked, nil
@@ -79,30 +79,41 @@ func TestSimulatorReplaysWhatTheCPUComputes(t *testing.T) {
 		for i := range logits[0] {
 			worst = max(worst, math.Abs(float64(logits[0][i]-logits[1][i])))
 		}
-		t.Logf("%s: tokens %v, largest logit difference %.1e", preset, got[0].Tokens, worst)
+		t.Logf("tokens %v, largest logit difference %.1e", got[0].Tokens, worst)
 		if !(worst <= tolerance) || !slices.Equal(got[0].Tokens, got[1].Tokens) || got[0].Replays != maxTokens-1 {
-			t.Errorf("%s: got %+v, want the CPU's %v with %d replays", preset, got[0], got[1].Tokens, maxTokens-1)
+			t.Errorf("got %+v, want the CPU's %v with %d replays", got[0], got[1].Tokens, maxTokens-1)
 		}
+	})
+}
+
+// eachModel runs a test on each of the tiny checkpoints, with the emulator and the CPU in that order.
+func eachModel(t *testing.T, checkpoints []string, test func(*testing.T, *models.Model, []devices.Device)) {
+	device := emulated(t)
+	host, err := cpu.Open(0)
+	testkit.Must(t, err)
+	for _, name := range checkpoints {
+		t.Run(name, func(t *testing.T) {
+			test(t, testkit.Model(t, testkit.Data(t, "checkpoints", name)), []devices.Device{device, host})
+		})
 	}
 }
 
 func TestSimulatorBatchesAsTheCPUDoes(t *testing.T) {
-	host, err := cpu.Open(0)
-	testkit.Must(t, err)
 	request := protocol.Request{MaxTokens: 3, Repeat: 1, Concurrency: 3, Top: 1}
 	for i, tokens := range []int{3, 2, 3} {
 		request.Prompts = append(request.Prompts, protocol.Prompt{IDs: backendtest.Prompt(1 + 2*i), MaxTokens: tokens})
 	}
-	model := testkit.Model(t, testkit.Data(t, "checkpoints", "qwen3_moe"))
-	got := backendtest.Serve(t, capture.Engine{Device: emulated(t), Model: model, Loop: capture.Captured}, request)
-	for i, want := range backendtest.Serve(t, capture.Engine{Device: host, Model: model, Loop: capture.Captured}, request) {
-		for step, top := range want.Top {
-			best := got[i].Top[step][0]
-			if best.Token != top[0].Token || !(math.Abs(best.Value-top[0].Value) <= tolerance) || *got[i].Replays != *want.Replays {
-				t.Errorf("prompt %d, step %d: got %v with %d replays, want %v with %d", i, step, best, *got[i].Replays, top[0], *want.Replays)
+	eachModel(t, []string{"qwen3_moe", "qwen3_5"}, func(t *testing.T, model *models.Model, on []devices.Device) {
+		got := backendtest.Serve(t, capture.Engine{Device: on[0], Model: model, Loop: capture.Captured}, request)
+		for i, want := range backendtest.Serve(t, capture.Engine{Device: on[1], Model: model, Loop: capture.Captured}, request) {
+			for step, top := range want.Top {
+				best := got[i].Top[step][0]
+				if best.Token != top[0].Token || !(math.Abs(best.Value-top[0].Value) <= tolerance) || *got[i].Replays != *want.Replays {
+					t.Errorf("prompt %d, step %d: got %v with %d replays, want %v with %d", i, step, best, *got[i].Replays, top[0], *want.Replays)
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestSimulatorDecidesAsBothReferencesDo(t *testing.T) {
