@@ -7,15 +7,15 @@ import (
 
 // properties is hipDeviceProp_tR0600, whose layout the suffix fixes. Blanks stand for the fields that we ignore.
 type properties struct {
-	name           [256]byte
-	_              [32]byte
-	memory         int64 // totalGlobalMem
-	blockShared    int64 // sharedMemPerBlock
-	blockRegisters int32 // regsPerBlock
-	wave           int32 // warpSize
-	_              [848]byte
-	target         [256]byte // gcnArchName
-	_              [56]byte
+	name        [256]byte
+	_           [32]byte
+	memory      int64 // totalGlobalMem
+	blockShared int64 // sharedMemPerBlock
+	_           int32
+	wave        int32 // warpSize
+	_           [848]byte
+	target      [256]byte // gcnArchName
+	_           [56]byte
 }
 
 // api is the part of the runtime that we call.

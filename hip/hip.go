@@ -52,7 +52,8 @@ func Open(index int) (devices.Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be used: %w", name, err)
 	}
-	card := driver.Card{Wave: int(p.wave), Limits: gpu.Limits{Registers: int(p.blockRegisters), Shared: int(p.blockShared)}}
+	// The runtime's regsPerBlock is no guide: ROCm 6.3 gives a third of what a block has on gfx1100.
+	card := driver.Card{Wave: int(p.wave), Limits: gpu.Limits{Registers: rocm.Limits(target).Registers, Shared: int(p.blockShared)}}
 	compiled := map[gpu.Module]func() ([]byte, error){}
 	for _, module := range gpu.Modules() {
 		compiled[module] = sync.OnceValues(func() ([]byte, error) { return compiler.Cached(module.Source()) })

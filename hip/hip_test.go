@@ -92,9 +92,9 @@ func TestPropertiesAreLaidOutAsInTheHeader(t *testing.T) {
 	var p properties
 	got := [...]uintptr{
 		unsafe.Sizeof(p), unsafe.Offsetof(p.name), unsafe.Offsetof(p.memory), unsafe.Offsetof(p.blockShared),
-		unsafe.Offsetof(p.blockRegisters), unsafe.Offsetof(p.wave), unsafe.Offsetof(p.target),
+		unsafe.Offsetof(p.wave), unsafe.Offsetof(p.target),
 	}
-	if want := [...]uintptr{1472, 0, 288, 296, 304, 308, 1160}; got != want {
+	if want := [...]uintptr{1472, 0, 288, 296, 308, 1160}; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

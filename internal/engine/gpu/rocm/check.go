@@ -75,7 +75,7 @@ func (b *build) check(kernels []gpu.Kernel, record []entry) Report {
 			report.Failures = append(report.Failures, k.Name+" is launched, but the source lacks it")
 			continue
 		}
-		report.Kernels = append(report.Kernels, f.fit(k, limits(b.target)))
+		report.Kernels = append(report.Kernels, f.fit(k, Limits(b.target)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
 		report.Failures = append(report.Failures, name+" is compiled, but the table of kernels lacks it")
@@ -101,8 +101,8 @@ func (f figures) fit(k gpu.Kernel, limits gpu.Limits) gpu.Fit {
 	return fit
 }
 
-// limits are those of the smallest of the target's kind: some RDNA 3 and 4 chips have half as many registers again.
-func limits(target string) gpu.Limits {
+// Limits are those of the smallest of the target's kind: some RDNA 3 and 4 chips have half as many registers again.
+func Limits(target string) gpu.Limits {
 	if slices.Contains([]string{"gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90c"}, target) {
 		return gpu.Limits{Registers: 64 << 10, Shared: 64 << 10}
 	}
