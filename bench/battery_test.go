@@ -177,8 +177,12 @@ func TestAHealthyServerRaisesNoAlarm(t *testing.T) {
 		seeds, workloads = 1, []string{"long"}
 	}
 	for seed := range seeds {
-		oddity := []string{"padded-shapes", "bounded-cache", "late-counter", ""}[seed%4]
-		wantClean(t, try(t, records.Compare, standInFile(t, onAServer, oddity, "", fmt.Sprintf("seed: %d\nprocesses: 2\nshrink: false", seed+1)), workloads...))
+		t.Run(fmt.Sprint("seed ", seed+1), func(t *testing.T) {
+			t.Parallel()
+			oddity := []string{"padded-shapes", "bounded-cache", "late-counter", "near-ties", ""}[seed%5]
+			file := standInFile(t, onAServer, oddity, "", fmt.Sprintf("seed: %d\nprocesses: 2\nshrink: false", seed+1))
+			wantClean(t, try(t, records.Compare, file, workloads...))
+		})
 	}
 }
 

@@ -100,8 +100,8 @@ func (r *run) fewestPrompts(f failure) int {
 	return waves[sort.Search(len(waves)-1, shows)].To
 }
 
-// starts returns ever more of what led up to the failure: its wave, its workload so far, and all that its process had
-// done. The last is for a fault that only some processes have.
+// starts returns ever more of what led up to the failure: its wave, its workload so far, the whole of that, and all that
+// its process had done. The last is for a fault that only some processes have.
 func (r *run) starts(f failure) []shrink.Case {
 	waves := f.workload.Waves()
 	from := waves[slices.IndexFunc(waves, func(w records.Wave) bool { return w.To == f.prompts })].From
@@ -113,7 +113,7 @@ func (r *run) starts(f failure) []shrink.Case {
 	}
 	repeated := caseOf(f.workload, 0, len(f.workload.Prompts))
 	repeated.Prompts = slices.Repeat(repeated.Prompts, f.workload.Repeat)
-	if f.workload.Repeat == 1 {
+	if f.workload.Repeat == 1 && f.workload.Concurrency <= 1 { // later requests cannot have had a part in it
 		repeated = soFar
 	}
 	history := shrink.Case{Concurrency: repeated.Concurrency}
