@@ -120,12 +120,21 @@ func TestARequestOfTheBatteryMayCaptureASecondGraph(t *testing.T) {
 }
 
 func TestMemoryThatRisesWithEveryRepeatedRequestIsALeakEvenWithACache(t *testing.T) {
-	for want, megabytes := range map[records.Status][]int64{records.Failed: {9, 10, 11, 12, 13}, records.Clean: {9, 10, 11, 11, 13}} {
+	for _, c := range []struct {
+		earlier   int64
+		megabytes []int64
+		want      records.Status
+	}{
+		{9, []int64{9, 10, 11, 12, 13}, records.Failed},
+		{9, []int64{9, 10, 11, 11, 13}, records.Clean},
+		{20, []int64{9, 10, 11, 12, 13}, records.Clean},
+	} {
 		f := healthy(2)
-		f.untimed("cache", len(megabytes), 8, func(request int, g *records.Generation) { g.MemoryBytes = new(megabytes[request] << 20) })
+		f.each("b", func(_ *records.Leg, g *records.Generation) { g.MemoryBytes = new(c.earlier << 20) })
+		f.untimed("cache", len(c.megabytes), 8, func(request int, g *records.Generation) { g.MemoryBytes = new(c.megabytes[request] << 20) })
 		f.campaign.Workloads[1].Memory = true
-		f.campaign.Workloads[1].Prompts = slices.Repeat([]records.Prompt{{Text: "p", Cache: true}}, len(megabytes))
-		wantStatus(t, f.judge(), want)
+		f.campaign.Workloads[1].Prompts = slices.Repeat([]records.Prompt{{Text: "p", Cache: true}}, len(c.megabytes))
+		wantStatus(t, f.judge(), c.want)
 	}
 }
 

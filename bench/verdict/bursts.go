@@ -92,6 +92,8 @@ func (j *judge) streamsInBursts(arm records.Arm) bool {
 		for _, g := range j.legs[i].Generations {
 			switch b, known := burstsOf(g.Stream); {
 			case !known || len(g.Stream.Gaps) < fewestGaps:
+			case g.Replays != nil && *g.Replays >= len(g.Stream.Gaps): // each token had a pass
+				alone = append(alone, bursts{})
 			case g.Concurrency > 1:
 				loaded = append(loaded, b)
 			default:

@@ -64,8 +64,9 @@ func growthOf(leg *records.Leg, workload *records.Workload) (g growth, known boo
 }
 
 // growthOnRepeats is for a leg that growthOf cannot judge. Requests that the engine has just served once give it no
-// reason to grow, even in a prefix cache, so a few will do. Memory must then rise with every one.
-func growthOnRepeats(leg *records.Leg, workload *records.Workload) (g growth, known bool) {
+// reason to grow, even in a prefix cache, so a few will do. Memory must then rise with every one, and past the peak of
+// earlier legs, which memory that is collected now and then does not.
+func growthOnRepeats(leg *records.Leg, workload *records.Workload, peak int64) (g growth, known bool) {
 	const fewestRepeats = 4
 	var last int64
 	repeats, rises, served := 0, 0, map[string]bool{}
@@ -82,8 +83,19 @@ func growthOnRepeats(leg *records.Leg, workload *records.Workload) (g growth, kn
 		}
 		last, served[requests] = now, true
 	}
-	g.leg, g.steady, g.even = leg, rises == repeats, true
+	g.leg, g.steady, g.even = leg, rises == repeats && last > peak, true
 	return g, repeats >= fewestRepeats
+}
+
+func peakMemory(arm string, legs []records.Leg) (peak int64) {
+	for i := range legs {
+		for _, g := range legs[i].Generations {
+			if legs[i].Arm == arm && g.MemoryBytes != nil {
+				peak = max(peak, *g.MemoryBytes)
+			}
+		}
+	}
+	return peak
 }
 
 func (g growth) describe(request string) string {
@@ -104,7 +116,7 @@ func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
 		if leg := &j.legs[i]; leg.Arm == arm && leg.Workload == workload.Name && leg.Ordinary() {
 			g, known := growthOf(leg, workload)
 			if !known && workload.Memory {
-				g, known = growthOnRepeats(leg, workload)
+				g, known = growthOnRepeats(leg, workload, peakMemory(arm, j.legs[:i]))
 			}
 			if known {
 				all = append(all, g)

@@ -24,11 +24,11 @@ type loadTally struct {
 	compared, parted, steps int
 	batched, partedBatched  bool
 	telling                 bool            // some answer proves something
-	partedOn                map[string]bool // the questions
+	partedAsText            map[string]bool // the questions whose answers could not be fed back for want of ids
 }
 
 func newLoadTally() loadTally {
-	return loadTally{finding: finding{verdict: records.Identical}, partedOn: map[string]bool{}}
+	return loadTally{finding: finding{verdict: records.Identical}, partedAsText: map[string]bool{}}
 }
 
 func (t *loadTally) add(j *judge, a, b sample) {
@@ -41,7 +41,9 @@ func (t *loadTally) add(j *judge, a, b sample) {
 		t.finding = worse(t.finding, j.againstItself(a, b, records.MatchIdentical))
 	case !agreed:
 		t.parted++
-		t.partedOn[questionOf(a.workload.Prompts[a.Prompt])] = true
+		if !hasIDs(a, b) {
+			t.partedAsText[questionOf(a.workload.Prompts[a.Prompt])] = true
+		}
 		t.partedBatched = t.partedBatched || a.workload.Concurrency > 1
 		t.finding = worse(t.finding, j.fedBack(a, b))
 	}
@@ -150,7 +152,7 @@ func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, of
 	if outcome == records.Unchecked && looser(baseline, arm) == records.MatchIdentical && tally.isNoNoise(ofBaseline) {
 		outcome = records.Fail
 		detail = fmt.Sprintf("%s: %s parts under load on %d prompts, while %s is the same in all of its %s, so that is not the engine's noise",
-			tally.verdict, arm.Name, len(tally.partedOn), baseline.Name, plural(ofBaseline.compared, "answer"))
+			tally.verdict, arm.Name, len(tally.partedAsText), baseline.Name, plural(ofBaseline.compared, "answer"))
 	}
 	if !isWorse(own.verdict, records.Unproven) { // or else the arm's own check has failed
 		j.add(records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}, outcome, "%s", detail)
@@ -168,11 +170,11 @@ func (j *judge) compareLoad(c *records.Comparison, baseline, arm records.Arm, of
 	j.merge(c, tally.finding, covered, tally.steps)
 }
 
-// isNoNoise reports whether answers that could not be fed back part too often from those of a baseline that never
+// isNoNoise reports whether answers that are only text part too often from those of a baseline that never
 // parts from itself. Two arms with the same noise would show that less than once in fifty times, however great it is.
 func (t *loadTally) isNoNoise(ofBaseline loadTally) bool {
 	const fewestQuestions = 4
-	return t.verdict == records.Unexplained && len(t.partedOn) >= fewestQuestions &&
+	return t.verdict == records.Unexplained && len(t.partedAsText) >= fewestQuestions &&
 		ofBaseline.verdict == records.Identical && ofBaseline.compared >= fewestQuestions
 }
 

@@ -3,6 +3,7 @@ package verdict_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/capbench/capbench/internal/testkit"
@@ -54,17 +55,32 @@ func TestAnAnswerThatEndsEarlyUnderLoadIsWrongUnlessTheFirstArmEndsAnswersToo(t 
 	wantStatus(t, f.judge(), records.Clean)
 }
 
-func TestABatchThatNeverFilledShowsNoReplayAtItsSize(t *testing.T) {
-	for apart, want := range map[float64]bool{0.0001: true, 0.002: false} {
+func TestABatchIsJudgedOnTheStepsAtWhichItWasFull(t *testing.T) {
+	for _, c := range []struct {
+		apart   float64 // seconds between requests, with a millisecond for each step
+		replays int
+		want    string
+	}{
+		{0.0001, 15, "replays with up to 12 in flight"},
+		{0.0001, 4, "eager above 1 in flight"},
+		{0.001, 15, ""},
+		{0.001, 4, ""},
+	} {
 		f := healthy(1)
+		f.campaign.Arms[1].Replays = records.ReplaysRequired
 		_, b := f.underLoad()
 		for i := range b {
-			b[i].Stream = streamOf(slices.Repeat([]int{1000}, 15))
-			b[i].Stream.First, b[i].Stream.Last = apart*float64(i), apart*float64(i)+0.015
+			b[i].Replays, b[i].Stream = &c.replays, streamOf(slices.Repeat([]int{1000}, 15))
+			b[i].Stream.First, b[i].Stream.Last = c.apart*float64(i), c.apart*float64(i)+0.015
 		}
-		claims := func(c records.Check) bool { return c.Detail == "replays with up to 12 in flight" }
-		if checks := f.judge().Checks; slices.ContainsFunc(checks, claims) != want {
-			t.Errorf("with requests %g s apart: %+v", apart, checks)
+		said := ""
+		for _, check := range f.entry().Checks(records.GateReplays) {
+			if strings.Contains(check.Detail, "in flight") {
+				said = check.Detail
+			}
+		}
+		if !strings.HasPrefix(said, c.want) || c.want == "" && said != "" {
+			t.Errorf("%+v: got %q", c, said)
 		}
 	}
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/capbench/capbench/records"
 )
 
-// wavePercent is the share of a wave's steps that must be replays. It is lower than for one request, because a step
-// that takes in a newcomer, or follows a change of size, may soundly be eager.
+// wavePercent is the share of a full batch's steps that must be replays. A step that takes in a newcomer, or follows a
+// change of size, may soundly be eager, and streams show only roughly which those were.
 const wavePercent = 75
+
+func replaysDue(passes int) int { return wavePercent*passes/100 - eagerSteps }
 
 // A wave is the generations of a leg that overlapped. A request that ran alone is a wave of one.
 type wave struct {
@@ -78,9 +80,9 @@ func (w wave) isSteady() bool {
 	return len(w.generations) == w.InFlight && 4*fewest >= 3*most
 }
 
-// partPasses returns about how many passes ran while the batch was not yet full, or no longer: twice those that its
-// first request had before the last one began. It is 0 where streams do not show that.
-func (w wave) partPasses() int {
+// fillingPasses returns how many passes the wave's first request had before its last one began. About as many run as
+// it drains. It is 0 where streams do not show that.
+func (w wave) fillingPasses() int {
 	if slices.ContainsFunc(w.generations, func(g *records.Generation) bool { return g.Stream == nil || len(g.Stream.Gaps) == 0 }) {
 		return 0
 	}
@@ -93,14 +95,7 @@ func (w wave) partPasses() int {
 			early++
 		}
 	}
-	return 2 * early * fewestPasses(first, w.workload) / len(first.Stream.Gaps)
-}
-
-// replayedWhenFull reports whether the batch had its whole size for long enough that some of the replays were at that size.
-func (w wave) replayedWhenFull(replays int) bool {
-	fewest, _ := w.passes()
-	part := w.partPasses()
-	return w.isSteady() && part <= fewest && replays > part
+	return early * fewestPasses(first, w.workload) / len(first.Stream.Gaps)
 }
 
 func (w wave) String() string {
@@ -134,12 +129,13 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 	for _, w := range j.untimedWaves(arm) {
 		replays, known := w.replays()
 		fewest, _ := w.passes()
-		needed := wavePercent*fewest/100 - eagerSteps
+		filling := w.fillingPasses()
+		full := fewest - filling
 		switch {
 		case !known || w.workload.Concurrency <= 1:
-		case replays+lag < needed:
-			eager[w.InFlight] = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(fewest, "step"))
-		case needed > lag && w.replayedWhenFull(replays):
+		case replays+lag < replaysDue(full):
+			eager[w.InFlight] = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(full, "step"))
+		case replaysDue(fewest) > lag && w.isSteady() && full >= filling && replays > 2*filling: // some were at the full size
 			largest = max(largest, w.InFlight)
 		}
 	}
