@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -118,14 +117,6 @@ func (s Server) Run(ctx context.Context, request protocol.Request, log io.Writer
 		err = server.out.countReplays(&outcome)
 	}
 	return outcome, err
-}
-
-func freePort() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", fmt.Errorf("finding a free port: %w", err)
-	}
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
 }
 
 // await returns once the server is healthy. Only one that we started may be slow to listen at all.
