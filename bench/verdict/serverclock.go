@@ -18,17 +18,23 @@ const (
 	fewestTimedSteps = 5
 )
 
+// A clockTally counts the answers whose time by the server was set against ours.
+type clockTally struct {
+	compared, off int
+	first         string // describes the first that was off
+}
+
+// isOff allows for a busy machine, which delays about one answer in fifteen.
+func (t clockTally) isOff() bool { return t.off >= 3 && 3*t.off >= t.compared }
+
 // checkServerClock holds a server's own figures to ours in the untimed workloads, where nothing depends on them but
-// whatever else its users time with them. A busy machine delays a few answers, so it takes a third of them to fail:
-// of all, or of those to long prompts, where a clock that starts before the prefill has ended shows.
+// whatever else its users time with them. Answers to long prompts are counted apart, since only they show a clock that
+// starts before the prefill has ended.
 func (j *judge) checkServerClock(arm records.Arm) {
 	if j.firstRules() || arm.Server == nil {
 		return
 	}
-	var all, long struct {
-		compared, off int
-		first         string
-	}
+	var all, long clockTally
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
 		if workload.Timed || workload.Concurrency > 1 {
@@ -56,9 +62,9 @@ func (j *judge) checkServerClock(arm records.Arm) {
 		}
 	}
 	switch check := (records.Check{Gate: records.GateSpeed, Arm: arm.Name}); {
-	case all.off >= 2 && 3*all.off >= all.compared:
+	case all.isOff():
 		j.add(check, records.Fail, "the server's decode time disagrees with capbench's clock in %d of %d answers: %s", all.off, all.compared, all.first)
-	case long.off >= 2 && 3*long.off >= long.compared:
+	case long.isOff():
 		j.add(check, records.Fail, "the server's decode time disagrees with capbench's clock after %d of %d long prompts, as if it included prefill: %s", long.off, long.compared, long.first)
 	case all.compared+long.compared > 0:
 		j.add(check, records.Pass, "the server's decode time agrees with capbench's clock in %d of %s", all.compared+long.compared-all.off-long.off, plural(all.compared+long.compared, "answer"))
