@@ -12,6 +12,7 @@ import (
 	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/devices"
 	"github.com/capbench/capbench/internal/decide"
+	"github.com/capbench/capbench/internal/footprint"
 	"github.com/capbench/capbench/internal/revision"
 	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
@@ -64,6 +65,23 @@ func (p *Plan) openModel(ctx context.Context, arm *plannedArm) error {
 	arm.model = p.models[arm.Model]
 	p.noteConversion(arm)
 	return nil
+}
+
+// modelConfig is zero unless the model is on this machine and capbench can read it, which an outside engine's need not be.
+func (a *plannedArm) modelConfig(ctx context.Context) models.Config {
+	if a.model != nil {
+		return a.model.Config
+	}
+	path := footprint.Model(a.Model, a.Dir)
+	if path == "" {
+		return models.Config{}
+	}
+	model, err := models.Open(ctx, path, models.Options{})
+	if err != nil {
+		return models.Config{}
+	}
+	defer model.Close()
+	return model.Config
 }
 
 // noteConversion warns, on the first arm that it concerns, that a device will not run the weights as they are stored.

@@ -96,7 +96,7 @@ func TestTheBatteryCatchesEachKindOfFault(t *testing.T) {
 		{"frozen-draw", "", "sampling", "seeded samples part, though each arm repeats itself"},
 		{"adapter", "", "", "tokens, captured: divergent"},
 		{"drift", "", "", "logits, captured: prompts up to 1024 tokens: mean KL"},
-		{"graphs-stop", "", "long-decode", "200 replays for 511"},
+		{"graphs-stop", "", "long-decode", "(long-decode) has a total of 217 replays for 528 warm steps"},
 		{"recapture", "", "requests", "it keeps capturing"},
 	} {
 		t.Run(c.fault, func(t *testing.T) {
@@ -206,6 +206,26 @@ func TestWhatDoesNotFitTheBudgetIsListed(t *testing.T) {
 	entry := try(t, records.Compare, standInFile(t, onAServer, "", "5ms", "budget: 2s\nmax_tokens: 8"), "lengths", "longer-decode", "processes")
 	wantClean(t, entry)
 	testkit.WantText(t, checks(entry.Verdict, records.Unchecked), "left out lengths", "longer-decode", "did not fit the budget of 2s")
+}
+
+func TestTheBatteryEndsWithTheContextOfAnOutsideEnginesModel(t *testing.T) {
+	t.Parallel()
+	const context = 512 // of that checkpoint
+	spec := bench.Spec{Model: testkit.Data(t, "checkpoints", "mistral"), Arms: []bench.Arm{{Name: "own"}}, Launch: bench.Launch{Command: []string{"sh"}}}
+	plan, err := bench.Prepare(t.Context(), records.Compare, spec, bench.Environment{
+		DryRun: true, OpenDevice: func(string) (devices.Device, error) { return nil, errors.ErrUnsupported },
+	})
+	testkit.Must(t, err)
+	defer plan.Close()
+	longest := 0
+	for _, workload := range plan.Campaign.Workloads {
+		for _, prompt := range workload.Prompts {
+			longest = max(longest, prompt.Size())
+		}
+	}
+	if longest < context-64 || longest > context-32 || plan.Campaign.Skipped != nil {
+		t.Errorf("the longest prompt has %d tokens, and %v is skipped", longest, plan.Campaign.Skipped)
+	}
 }
 
 func TestARefusedRequestLeavesItsWorkloadUnchecked(t *testing.T) {

@@ -95,6 +95,9 @@ func (p *Plan) prepare(ctx context.Context, mode records.Mode, spec Spec) (err e
 		return err
 	}
 	p.Campaign = records.Campaign{Mode: mode, Task: spec.Task, SelfCheck: spec.SelfCheck != ""}
+	if err := p.eachArm(ctx, p.fitContext); err != nil {
+		return err
+	}
 	if err := p.planWorkloads(spec.Prompts == nil, simulated); err != nil {
 		return err
 	}

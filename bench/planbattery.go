@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -29,6 +30,19 @@ func (p *Plan) addBudgeted(workloads ...records.Workload) {
 		p.budgeted[workload.Name] = true
 	}
 	p.Campaign.Workloads = append(p.Campaign.Workloads, workloads...)
+}
+
+// fitContext keeps the battery of outside engines within their model's own context, unless the user says how far to go.
+func (p *Plan) fitContext(ctx context.Context, arm *plannedArm) error {
+	const room = 40 // for an answer, and for what the engine puts before a prompt
+	wanted := *p.spec.Battery && (p.Campaign.Mode == records.Compare || p.spec.Prove)
+	if !wanted || p.model != nil || p.given.LongestPrompt != nil || p.spec.Task != records.Generate {
+		return nil
+	}
+	if longest := arm.modelConfig(ctx).Context - room; longest > 0 && longest < *p.spec.LongestPrompt {
+		p.spec.LongestPrompt = &longest
+	}
+	return nil
 }
 
 // planBattery sets the workloads that follow the campaign's own, and what is left out from the start.

@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/capbench/capbench/bench/internal/reference"
-	"github.com/capbench/capbench/internal/footprint"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/sys/home"
-	"github.com/capbench/capbench/models"
 	"github.com/capbench/capbench/records"
 )
 
@@ -173,16 +171,8 @@ func (p *Plan) modelOf(ctx context.Context, arm *plannedArm) reference.Model {
 		Model:  p.Campaign.ModelOf(p.Campaign.Arms[arm.index]),
 		Tagged: arm.Server != nil && arm.Server.API == records.OllamaAPI,
 	}
-	model := arm.model
-	if path := footprint.Model(arm.Model, arm.Dir); model == nil && path != "" {
-		if opened, err := models.Open(ctx, path, models.Options{}); err == nil { // an engine may run what capbench cannot read
-			defer opened.Close()
-			model = opened
-		}
-	}
-	if model != nil {
-		known.Shape = reference.Shape{Layers: model.Config.Layers, Hidden: model.Config.Hidden}
-	}
+	config := arm.modelConfig(ctx)
+	known.Shape = reference.Shape{Layers: config.Layers, Hidden: config.Hidden}
 	return known
 }
 

@@ -19,7 +19,7 @@ func replayEvidence(e *records.Entry, proven bool) string {
 		switch {
 		case !mustReplay(e, result.Name):
 		case result.Launches != nil:
-			parts = append(parts, fmt.Sprintf("the witness counted %d graph launches in %s of %s", result.Launches.Graphs, plural(result.Launches.Steps, "warm step"), result.Name))
+			parts = append(parts, witnessed(e, result))
 		case slices.ContainsFunc(e.Campaign.Arms, isBuiltIn):
 			parts = append(parts, fmt.Sprintf("capbench's own engine counted %s in a leg of %s", counted(result), result.Name))
 		default:
@@ -30,6 +30,15 @@ func replayEvidence(e *records.Entry, proven bool) string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+// witnessed says why a batch has fewer launches than steps.
+func witnessed(e *records.Entry, arm records.ArmResult) string {
+	text := fmt.Sprintf("the witness counted %d graph launches in %s of %s", arm.Launches.Graphs, plural(arm.Launches.Steps, "warm step"), arm.Name)
+	if workloads := e.Campaign.Workloads; len(workloads) > 0 && workloads[0].Concurrency > 1 {
+		text += fmt.Sprintf(", which makes %d steps in a pass", workloads[0].Concurrency)
+	}
+	return text
 }
 
 // counted is for an arm whose warm generations all have a count. Its cold ones may not.

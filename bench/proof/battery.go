@@ -135,7 +135,14 @@ func (b *Battery) prompts(lengths ...int) (prompts []records.Prompt) {
 }
 
 func (b *Battery) addDecode(name string, tokens int) {
-	b.add(records.Workload{Name: name, Purpose: fmt.Sprintf("a %d-token decode", tokens), Prompts: b.prompts(shortPrompt), MaxTokens: tokens})
+	w := records.Workload{Name: name, Purpose: fmt.Sprintf("a %d-token decode", tokens), MaxTokens: tokens}
+	if !b.Apart && !b.BuiltIn { // short answers show how many graphs a step has, in a reproducer too
+		for _, short := range []int{4, 4, 12} {
+			w.Prompts = append(w.Prompts, b.shortened(b.prompt(shortPrompt), short))
+		}
+	}
+	w.Prompts = append(w.Prompts, b.prompt(shortPrompt))
+	b.add(w)
 }
 
 func (b *Battery) addProcesses() {
@@ -159,7 +166,7 @@ func (b *Battery) decodeLength() int {
 
 // addEdges puts its prompts in one process, in an order that matters: each finds what the last left behind.
 func (b *Battery) addEdges(builtInOnly bool) {
-	w := records.Workload{Name: "edges", MaxTokens: b.decodeLength(), Repeat: 1, Processes: 1, BuiltInOnly: builtInOnly}
+	w := records.Workload{Name: "edges", MaxTokens: b.decodeLength(), Repeat: 1, Processes: 1, BuiltInOnly: builtInOnly, Memory: !builtInOnly}
 	var purposes []string
 	add := func(purpose string, length int, inSimulator bool) {
 		trial := w

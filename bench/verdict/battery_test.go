@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,28 @@ func TestAnArmThatReplaysOnlyAloneIsUncheckedInItsOwnBatches(t *testing.T) {
 	}
 	f.campaign.Arms[1].Replays = records.ReplaysRequired
 	wantStatus(t, f.judge(), records.Failed)
+}
+
+func TestALongAnswerIsHeldToAsManyGraphsAStepAsShortOnes(t *testing.T) {
+	for name, c := range map[string]struct {
+		prefill, aStep, replayed int // launches, and how many of 511 steps had them
+		want                     records.Status
+	}{
+		"two pieces":                      {0, 2, 508, records.Clean},
+		"two pieces, for half the answer": {0, 2, 256, records.Failed},
+		"many pieces, which stop":         {29, 29, 128, records.Failed},
+		"pieces only in the prefill":      {29, 1, 511, records.Clean},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := healthy(2)
+			for _, steps := range []int{7, 15, 511} {
+				f.untimed(fmt.Sprint("steps-", steps), 2, steps+1, func(_ int, g *records.Generation) {
+					g.Replays = new(c.prefill + c.aStep*min(steps, c.replayed))
+				})
+			}
+			wantStatus(t, f.judge(), c.want)
+		})
+	}
 }
 
 func TestARequestOfTheBatteryMayCaptureASecondGraph(t *testing.T) {

@@ -19,9 +19,12 @@ func (j *judge) covered() string {
 	shortest, longest := 0, 0
 	for i := range j.campaign.Workloads {
 		workload := &j.campaign.Workloads[i]
-		answered := j.answeredByAll(workload)
+		answered, refused := j.answeredByAll(workload), j.refused(workload)
 		for _, wave := range workload.Waves() {
 			for at := wave.From; at < min(wave.To, answered); at++ {
+				if refused[at] {
+					continue
+				}
 				prompt := workload.Prompts[at]
 				requests++
 				if requests == 1 {
@@ -53,6 +56,17 @@ func (j *judge) covered() string {
 		return text + ". Capture mostly goes wrong at other lengths and batch sizes: --prove tries them."
 	}
 	return text + "."
+}
+
+// refused returns the prompts of a workload for which some arm's context had no room at all.
+func (j *judge) refused(workload *records.Workload) map[int]bool {
+	prompts := map[int]bool{}
+	for _, arm := range j.campaign.Arms {
+		for _, s := range slices.Concat(j.allSamples(arm.Name, workload)...) {
+			prompts[s.Prompt] = prompts[s.Prompt] || wasRefused(s.Generation)
+		}
+	}
+	return prompts
 }
 
 // mostDecoding returns the most requests of one leg that were between their first token and their last, or 0 if no

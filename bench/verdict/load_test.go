@@ -84,3 +84,20 @@ func TestABatchIsJudgedOnTheStepsAtWhichItWasFull(t *testing.T) {
 		}
 	}
 }
+
+func TestEagerBatchesAreNamedBySizeOnlyIfThatDecides(t *testing.T) {
+	for want, replays := range map[string][]int{ // in batches of 2, 4, 4 and 8
+		"eager above 4 in flight (the next size that could be judged was 8)": {15, 15, 15, 0},
+		"eager with 4 in flight": {15, 0, 0, 15},
+		"eager in 2 of 4 batches, of up to 8 in flight, and not by their size": {15, 0, 15, 0},
+	} {
+		f := healthy(1)
+		for i, size := range []int{2, 4, 4, 8} {
+			f.untimed(fmt.Sprint("batch-", i), size, 16, func(_ int, g *records.Generation) { g.Replays = &replays[i] })
+			f.campaign.Workloads[i+1].Concurrency = size
+		}
+		if got := f.judge().Arms[1].ReplayStops; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -46,6 +46,7 @@ func Judge(campaign *records.Campaign, legs []records.Leg) records.Verdict {
 		said.checkUnderLoad(i)
 		j.checkBatchReplays(arm, &j.verdict.Arms[i])
 		j.checkTallies(arm)
+		j.checkPiecewise(arm)
 		j.checkCaptures(arm)
 		j.checkGrowth(arm)
 		said.checkSaved(i)

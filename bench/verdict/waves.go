@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -124,7 +123,31 @@ func (j *judge) untimedWaves(arm records.Arm) []wave {
 // checkBatchReplays finds the sizes of batch at which an arm stops replaying. Engines capture graphs only up to some
 // size, so that fails only an arm that is required to replay.
 func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
-	check, eager, largest := records.Check{Gate: records.GateReplays, Arm: arm.Name}, map[int]string{}, 0
+	t := j.tallyBatches(arm)
+	check := records.Check{Gate: records.GateReplays, Arm: arm.Name}
+	switch {
+	case !arm.Replays.MustReplay() || t.eager == nil && t.replayed == nil:
+		return
+	case t.eager == nil:
+		j.add(check, records.Pass, "replays with up to %d in flight", slices.Max(t.replayed))
+		return
+	}
+	result.ReplayStops = t.where()
+	result.Details = append(result.Details, records.Detail{Label: "replay stops", Value: result.ReplayStops})
+	if arm.Replays == records.ReplaysRequired {
+		j.add(check, records.Fail, "%s: %s (replays: expected allows that)", result.ReplayStops, t.example)
+	} else {
+		j.warn("%s is %s: %s", arm.Name, result.ReplayStops, t.example)
+	}
+}
+
+// A batchTally has the size of each batch that was seen to replay, or not to.
+type batchTally struct {
+	replayed, eager []int
+	example         string // one of the smallest that did not
+}
+
+func (j *judge) tallyBatches(arm records.Arm) (t batchTally) {
 	lag := j.counterLag(arm)
 	for _, w := range j.untimedWaves(arm) {
 		replays, known := w.replays()
@@ -134,32 +157,31 @@ func (j *judge) checkBatchReplays(arm records.Arm, result *records.ArmResult) {
 		switch {
 		case !known || w.workload.Concurrency <= 1:
 		case replays+lag < replaysDue(full):
-			eager[w.InFlight] = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(full, "step"))
+			if t.eager == nil || w.InFlight < slices.Min(t.eager) {
+				t.example = fmt.Sprintf("%s has %s for at least %s", w, plural(replays, "replay"), plural(full, "step"))
+			}
+			t.eager = append(t.eager, w.InFlight)
 		case replaysDue(fewest) > lag && w.isSteady() && full >= filling && replays > 2*filling: // some were at the full size
-			largest = max(largest, w.InFlight)
+			t.replayed = append(t.replayed, w.InFlight)
 		}
 	}
-	if !arm.Replays.MustReplay() || len(eager)+largest == 0 {
-		return
+	return t
+}
+
+// where says which batches were eager. It names sizes only if those decide.
+func (t batchTally) where() string {
+	sizes := slices.Compact(slices.Sorted(slices.Values(t.eager)))
+	largest := slices.Max(append([]int{1}, t.replayed...))
+	hasReplayed := func(size int) bool { return slices.Contains(t.replayed, size) }
+	switch {
+	case sizes[0] == largest+1:
+		return fmt.Sprintf("eager above %d in flight", largest)
+	case sizes[0] > largest:
+		return fmt.Sprintf("eager above %d in flight (the next size that could be judged was %d)", largest, sizes[0])
+	case slices.ContainsFunc(sizes, hasReplayed):
+		return fmt.Sprintf("eager in %d of %d batches, of up to %d in flight, and not by their size", len(t.eager), len(t.eager)+len(t.replayed), slices.Max(sizes))
 	}
-	if len(eager) == 0 {
-		j.add(check, records.Pass, "replays with up to %d in flight", largest)
-		return
-	}
-	sizes := slices.Sorted(maps.Keys(eager))
-	where := fmt.Sprintf("eager above %d in flight", max(largest, 1))
-	if sizes[0] > max(largest, 1)+1 {
-		where += fmt.Sprintf(" (the next size that could be judged was %d)", sizes[0])
-	} else if sizes[0] <= max(largest, 1) {
-		where = fmt.Sprintf("eager with %s in flight", strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", "))
-	}
-	result.ReplayStops = where
-	result.Details = append(result.Details, records.Detail{Label: "replay stops", Value: where})
-	if arm.Replays == records.ReplaysRequired {
-		j.add(check, records.Fail, "%s: %s (replays: expected allows that)", where, eager[sizes[0]])
-	} else {
-		j.warn("%s is %s: %s", arm.Name, where, eager[sizes[0]])
-	}
+	return fmt.Sprintf("eager with %s in flight", strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", "))
 }
 
 // mayBatchEagerly reports whether an arm is excused from replaying in the batches of the campaign's own prompts: it is

@@ -79,13 +79,13 @@ func (j *judge) witnessedDemand(arm records.Arm, witnessed int) demand {
 // describeCaptures tells a capture in every request, which is how some engines work, from one that warming up would
 // have kept off the clock.
 func (j *judge) describeCaptures(arm records.Arm, result *records.ArmResult, requests int) {
-	l := result.Launches
-	graphsAStep := int(math.Ceil(l.GraphsPerToken))
+	l, slots := result.Launches, max(j.campaign.Workloads[0].Concurrency, 1)
+	graphs := int(math.Ceil(l.GraphsPerToken * float64(slots)))
 	switch {
 	case l.Captures == 0:
-	case requests == 0 || l.Captures < requests:
+	case requests == 0 || l.Captures*slots < requests: // those in flight together share a capture
 		j.warn("%s began %s after its warm-up, which is on the clock: raise warmup, or see why it captures again", arm.Name, plural(l.Captures, "capture"))
-	case l.Captures <= graphsAStep*(eagerSteps*requests+l.Steps/stepsAShape):
+	case l.Captures <= graphs*(eagerSteps*requests+l.Steps/stepsAShape):
 		result.Details = append(result.Details, records.Detail{
 			Label: "captures", Value: fmt.Sprintf("%d in %s: it captures again in each, and its speed includes that", l.Captures, plural(requests, "warm request")),
 		})
