@@ -120,7 +120,7 @@ command: [sh, -c, 'exec "$0" "$MODE" "$@"', `+engine+`, "{repeat}", "{max_tokens
 	if longest := entry.Verdict.Arms[1].LongestKernels; len(longest) != 2 || longest[0].Name != "layer" || longest[0].Runs != 3 {
 		t.Errorf("the longest kernels are %+v, want three of layer and then sample", longest)
 	}
-	testkit.WantText(t, string(testkit.Read(t, trace)), `"device 0"`, `"layer"`, `"copy to host"`, `"launch graph"`)
+	testkit.WantText(t, string(testkit.Read(t, trace)), `"name":"device `, `"layer"`, `"copy to host"`, `"launch graph"`)
 	capbench(t, "record", "verify", "--record", record).exits(t, 0)
 }
 

@@ -18,6 +18,7 @@ var spanNames = map[kind]string{
 }
 
 // Spans draws the first steps of the first warm request: for each process its calls, and each device's work for them.
+// A device has its runtime's number, which on HIP counts the host's processors too.
 func (d *Decode) Spans() (spans []tracing.Span) {
 	if len(d.requests) == 0 {
 		return nil
