@@ -27,6 +27,7 @@ func (r *run) requestFor(job legJob, leg *records.Leg) (protocol.Request, error)
 	}
 	if job.counted != nil {
 		request.Repeat = job.counted.repeat
+		request.Top = 0 // an engine must wait and copy to report its logits, and the witness would count that
 	}
 	if job.script != nil {
 		leg.Follows, leg.Forced, leg.Audits = job.script.author, job.script.tokens, job.script.audits

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/capbench/capbench/arms/protocol"
 	"github.com/capbench/capbench/internal/testkit"
 )
 
@@ -40,6 +41,7 @@ int main(int argc, char **argv) {
 // cudaEngine does its work in two children, and claims $CLAIM replays for each repeat.
 const cudaEngine = `#!/bin/sh
 [ -z "$CUDA_INJECTION64_PATH" ] || [ -z "$ALLERGIC" ] || exit 9
+cp "$CAPBENCH_REQUEST" "request${CUDA_INJECTION64_PATH:+-witnessed}.json"
 ./cuda $1 $GRAPHS; ./cuda $1 0
 for repeat in $(seq $1); do echo "speed 9e5 said hello ${CLAIM:+replays $CLAIM}"; done
 `
@@ -71,5 +73,13 @@ func TestTheWitnessSetsLaunchesBesideTheEnginesClaim(t *testing.T) {
 		testkit.Write(t, "c.yaml", `{max_tokens: 11, triples: 1, command: [./engine, "{repeat}"],
   patterns: {tok_s: 'speed (\S+)', text: 'said (\w+)', replays: 'replays (\d+)'}, arms: [{name: a, `+c.arm+`}]}`)
 		testkit.WantText(t, capbench(t, "run", "c.yaml", "--witness").exits(t, c.code).stdout, c.want)
+	}
+
+	testkit.Write(t, "c.yaml", `{max_tokens: 11, battery: false, command: [./engine, "{repeat}"], env: {GRAPHS: 1},
+  patterns: {tok_s: 'speed (\S+)', text: 'said (\w+)'}, arms: [a, b]}`)
+	capbench(t, "compare", "c.yaml", "--witness").exits(t, 0)
+	plain, witnessed := testkit.ReadJSON[protocol.Request](t, "request.json"), testkit.ReadJSON[protocol.Request](t, "request-witnessed.json")
+	if plain.Top == 0 || witnessed.Top != 0 {
+		t.Errorf("a comparison asks for %d logits, and for %d under the witness, where it must ask for none", plain.Top, witnessed.Top)
 	}
 }
