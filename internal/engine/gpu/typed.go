@@ -42,7 +42,7 @@ const (
 	// maxTiles leaves a thread for each of a block's rows.
 	maxTiles = warp / teamRows
 	// mostEarlyTurns bounds what a thread asks for before its input is ready.
-	mostEarlyTurns = 4
+	mostEarlyTurns = 2
 )
 
 // groupsOf returns the number of groups in each of a matrix's rows.
