@@ -55,6 +55,21 @@ func TestCapturesAtStartUpAreNotCapturesThatRecur(t *testing.T) {
 	testkit.WantText(t, wantCheck(t, f.judge(), records.GateReplays, records.Fail), "it keeps capturing")
 }
 
+// llama.cpp has two graphs to a step, and captures both again when a context crosses a multiple of 256.
+func TestEachPieceOfAStepMayBeCaptured(t *testing.T) {
+	const pieces, steps = 2, 7
+	for captures, want := range map[int]records.Status{2 * pieces: records.Clean, steps * pieces: records.Failed} {
+		f := healthy(2)
+		f.untimed("short", 3, steps+1, func(request int, g *records.Generation) {
+			g.Replays, g.Captures = new(steps*pieces), new(pieces)
+			if request == 2 {
+				g.Captures = &captures
+			}
+		})
+		wantStatus(t, f.judge(), want)
+	}
+}
+
 func TestACounterThatIsPublishedNowAndThenIsNotTakenForPiecewiseGraphs(t *testing.T) {
 	for name, c := range map[string]struct {
 		counts []int // for 15 steps each

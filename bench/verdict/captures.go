@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"math"
 	"slices"
 
 	"github.com/capbench/capbench/records"
@@ -23,6 +24,7 @@ func (j *judge) checkCaptures(arm records.Arm) {
 		}
 		_, passes := w.passes()
 		allowed := max(few, passes/8) + 2*(len(w.generations)-1) // each request may change the batch as it comes and goes
+		allowed *= w.graphsAPass()
 		own := shape{w.leg.Number, w.InFlight, w.workload.Prompts[w.From].Size()}
 		if w.InFlight > 1 {
 			own.length = 0
@@ -34,6 +36,13 @@ func (j *judge) checkCaptures(arm records.Arm) {
 		}
 		seen[own] = true
 	}
+}
+
+// graphsAPass is more than one where a forward is captured in pieces, each of which is a capture of its own.
+func (w wave) graphsAPass() int {
+	replays, _ := w.replays()
+	_, passes := w.passes()
+	return max(1, int(math.Ceil(float64(replays)/float64(max(passes, 1)))))
 }
 
 // capturesAtStart returns the fewest that any process had by the end of its first request, which has those of start-up.
