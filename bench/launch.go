@@ -89,7 +89,7 @@ func (a *Arm) complete(shared Launch) error {
 	if a.Match == "" { // the file says nothing, whatever a preset may
 		a.matchUnderLoad = records.MatchNearTie
 	}
-	isCaptured := strings.EqualFold(strings.TrimSpace(cmp.Or(a.Loop, a.Name)), string(capture.Captured))
+	isCaptured := a.runs(capture.Captured)
 	if err := a.applyPreset(); err != nil {
 		return err
 	}
@@ -236,4 +236,9 @@ func (l *Launch) validateVariables() error {
 		}
 	}
 	return nil
+}
+
+// runs goes by the arm's loop, or else by its name.
+func (a *Arm) runs(loop capture.Loop) bool {
+	return strings.EqualFold(strings.TrimSpace(cmp.Or(a.Loop, a.Name)), string(loop))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/capbench/capbench/arms/presets"
 	"github.com/capbench/capbench/arms/protocol"
+	"github.com/capbench/capbench/capture"
 	"github.com/capbench/capbench/internal/problem"
 	"github.com/capbench/capbench/internal/spelling"
 	"github.com/capbench/capbench/internal/systemone"
@@ -70,6 +71,9 @@ func (a *Arm) fitTask() error {
 		return problem.BadInput("patterns cannot read the results of task: %s: have the engine speak the protocol, and keep only replays and fatal", a.task)
 	case a.Head == "bf16":
 		return problem.BadInput("head is for task: generate: remove it")
+	case a.task == records.Decide && a.Match == records.MatchNearTie && a.matchUnderLoad == "": // the file asks for it
+	case a.Match == "" && a.isBuiltIn() && a.runs(capture.OptOut): // its head runs on the host, which rounds differently
+		a.Match, a.matchUnderLoad = records.MatchNearTie, ""
 	case a.Match == "" || a.Match == records.MatchNearTie:
 		a.Match, a.matchUnderLoad = records.MatchClose, ""
 	}
@@ -83,7 +87,7 @@ func (s Spec) checkTaskKeys() error {
 		name           string
 		isSet, isOfUse bool
 	}{
-		{"max_tokens", s.MaxTokens != nil, generate}, {"chat", s.Chat, generate}, {"near_tie", s.NearTie != nil, generate},
+		{"max_tokens", s.MaxTokens != nil, generate}, {"chat", s.Chat, generate}, {"near_tie", s.NearTie != nil, !forward},
 		{"prompts", s.Prompts != nil, !forward}, {"concurrency", *cmp.Or(s.Concurrency, new(1)) != 1, !forward}, {"longest_prompt", s.LongestPrompt != nil, !forward},
 		{"mean_kl", s.MeanKL != nil, !forward}, {"max_kl", s.MaxKL != nil, !forward}, {"disagreements", s.Disagreements != nil, !forward},
 		{"calls", s.Calls != nil, forward}, {"atol", s.Absolute != nil, forward}, {"rtol", s.Relative != nil, forward},

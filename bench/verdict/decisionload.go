@@ -73,7 +73,7 @@ func (r *decisionRules) checkUnderLoad(i int) {
 
 func (r *decisionRules) holdToAlone(i int, alone, answers []answer, when string) {
 	arm := r.campaign.Arms[i]
-	found := r.tally(alone, answers).withExample()
+	found := r.tally(alone, answers, arm.Match == records.MatchNearTie).withExample()
 	found.detail = fmt.Sprintf("a short request %s, against the same alone: %s", when, found.detail)
 	if found.verdict == records.Divergent {
 		found.verdict, r.alone[i] = records.Nondeterministic, records.Nondeterministic

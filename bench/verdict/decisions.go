@@ -82,7 +82,7 @@ func (r *decisionRules) oneAtATime(arm int) []answer {
 func (r *decisionRules) checkAlone(i int) {
 	arm, answers := r.campaign.Arms[i], r.oneAtATime(i)
 	r.timeRequests(i)
-	t := r.tally(answers, answers)
+	t := r.tally(answers, answers, false)
 	found := t.withExample()
 	found.detail = "against itself, " + found.detail
 	if found.verdict == records.Divergent {
@@ -111,7 +111,7 @@ func (r *decisionRules) checkSaved(i int) {
 		}
 	}
 	arm, right := r.campaign.Arms[i], withRounding(right)
-	t := r.tally(right, r.answers[i])
+	t := r.tally(right, r.answers[i], arm.Match == records.MatchNearTie)
 	found := t.withExample()
 	found.detail += ", against " + saved.File
 	check := records.Check{Arm: arm.Name, Baseline: records.ReferenceName}
@@ -122,7 +122,7 @@ func (r *decisionRules) checkSaved(i int) {
 func (r *decisionRules) compare(c *records.Comparison, k, i int) {
 	baseline, arm := r.campaign.Arms[k], r.campaign.Arms[i]
 	check := records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: baseline.Name}
-	t := r.tally(r.answers[k], r.answers[i])
+	t := r.tally(r.answers[k], r.answers[i], baseline.Match == records.MatchNearTie || arm.Match == records.MatchNearTie)
 	found := t.finding()
 	c.Tokens, c.Coverage, c.Buckets, c.Disagreements = found.verdict, found.detail, t.buckets, t.disagreements
 	if found.verdict == records.Divergent {

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,8 +29,8 @@ type heldQuestion struct {
 	disagreement *records.Disagreement
 }
 
-// tally sets each answer against the first of the right ones to the same request.
-func (r *decisionRules) tally(right, answers []answer) (t decisionTally) {
+// tally sets each answer against the first of the right ones to the same request. With allowsTies, a near-tie is no fault.
+func (r *decisionRules) tally(right, answers []answer, allowsTies bool) (t decisionTally) {
 	type key struct {
 		request
 		question string
@@ -64,7 +65,7 @@ func (r *decisionRules) tally(right, answers []answer) (t decisionTally) {
 		}
 	}
 	for _, upTo := range Buckets() {
-		t.addBucket(upTo, byBucket[upTo], r.campaign.Limits)
+		t.addBucket(upTo, byBucket[upTo], r.campaign.Limits, allowsTies)
 	}
 	return t
 }
@@ -78,30 +79,44 @@ func (t *decisionTally) note(expected, a answer) {
 	}
 }
 
-func (t *decisionTally) addBucket(upTo int, questions []*heldQuestion, limits records.Limits) {
+func (t *decisionTally) addBucket(upTo int, questions []*heldQuestion, limits records.Limits, allowsTies bool) {
 	if questions == nil {
 		t.buckets = append(t.buckets, records.Bucket{UpTo: upTo})
 		return
 	}
 	var kl []float64
-	disagreed := 0
+	disagreed, unexcused := 0, 0
 	for _, q := range questions {
 		kl = append(kl, q.kl)
 		if q.disagreement != nil {
 			disagreed++
 			t.disagreements = append(t.disagreements, *q.disagreement)
+			if !allowsTies || widestGap(*q.disagreement) > limits.NearTie {
+				unexcused++
+			}
 		}
 	}
 	mean, _ := stats.Mean(kl) // fails only on no input
 	bucket := records.Bucket{UpTo: upTo, Steps: len(kl), MeanKL: &mean, MaxKL: new(slices.Max(kl)), Agreement: new(1 - float64(disagreed)/float64(len(kl)))}
 	t.buckets, t.largestKL = append(t.buckets, bucket), max(t.largestKL, *bucket.MaxKL)
 	over := overKL(bucket, limits)
-	if disagreed > limits.Disagreements {
-		over = append(over, "the top choice differs in "+plural(disagreed, "question"))
+	if unexcused > limits.Disagreements {
+		over = append(over, "the top choice differs in "+plural(unexcused, "question"))
 	}
 	if over != nil {
 		t.over = append(t.over, fmt.Sprintf("requests up to %d tokens: %s", upTo, strings.Join(over, ", ")))
 	}
+}
+
+// widestGap is how far the surer of the two arms put its top choice above its second, in nats.
+func widestGap(d records.Disagreement) (gap float64) {
+	for _, top := range d.TopTwo {
+		if len(top) < 2 {
+			return math.Inf(1)
+		}
+		gap = max(gap, math.Log(top[0].Probability/top[1].Probability))
+	}
+	return gap
 }
 
 func (t decisionTally) finding() finding {

@@ -14,7 +14,7 @@ func SameCalls(e, earlier *records.Entry, arm records.Arm) records.Check {
 	check := records.Check{Gate: records.GateTokens, Arm: arm.Name, Baseline: earlier.ID}
 	if e.Campaign.Task == records.Decide {
 		rules, right := newDecisionRules(now), newDecisionRules(then).answers[theirs]
-		t := rules.tally(right, rules.answers[ours])
+		t := rules.tally(right, rules.answers[ours], arm.Match == records.MatchNearTie)
 		now.hold(check, t.withExample(), arm.Match, doubtOf(t, right, rules.answers[ours]))
 		return now.verdict.Checks[0]
 	}

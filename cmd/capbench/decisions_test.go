@@ -66,6 +66,14 @@ func TestAFaultOfADecidingServerIsNamed(t *testing.T) {
 	}
 }
 
+func TestTopChoicesMayDifferOnlyAtANearTieThatIsAllowed(t *testing.T) {
+	t.Parallel()
+	for keys, want := range map[string]int{"": problem.ExitFailed, "match: near-tie": 0, "match: near-tie\nnear_tie: 0.0001": problem.ExitFailed} {
+		file := decidersCampaign(t, &mockDecider{fault: "barely-first"}, &mockDecider{fault: "barely-last"}, "battery: false\nlongest_prompt: 1024\n"+keys)
+		testkit.WantText(t, capbench(t, "run", file, "--record", t.TempDir()).exits(t, want).stdout, "differ on the top choice")
+	}
+}
+
 func TestAWrongDecisionIsShrunk(t *testing.T) {
 	t.Parallel()
 	file := decidersCampaign(t, &mockDecider{}, &mockDecider{fault: "flips"}, "battery: false")

@@ -110,6 +110,10 @@ func (m *mockDecider) logit(question string, tokens int) float64 {
 		m.fault == "crosstalk" && m.long.Load() > 0 && tokens < mockLongTokens,
 		m.fault == "leftovers" && m.arrivals.Load() == 3:
 		return -logit
+	case m.fault == "barely-first":
+		return logit / 1000
+	case m.fault == "barely-last":
+		return -logit / 1000
 	case m.fault == "constant":
 		return 1
 	}
