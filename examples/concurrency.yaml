@@ -6,6 +6,5 @@ device: cuda
 model: seeded:qwen3-0.6b
 max_tokens: 32
 repeat: 2
-triples: 2 # enough to see the trend; a verdict on speed needs 6
-sweep: {concurrency: [1, 8, 64]}
+sweep: {concurrency: [1, 8, 32, 64]}
 record: examples/concurrency

@@ -1,7 +1,7 @@
-# The campaign behind the README's chart. Its record is in examples/h100:
+# The built-in engine on three shapes. Its record is in examples/h100:
 #
 #   capbench run examples/h100.yaml
-#   capbench report --record examples/h100 --model 0.6b --out examples/h100.svg
+#   capbench report --record examples/h100
 device: cuda
 max_tokens: 128
 cases:

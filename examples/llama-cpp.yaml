@@ -2,7 +2,7 @@
 #
 #   tools/llama_to_gguf.py SMOLLM2_FOLDER smollm2-135m-bf16.gguf
 #   capbench run examples/llama-cpp.yaml
-#   capbench report --record examples/llama-cpp
+#   capbench report --record examples/llama-cpp --out examples/llama-cpp.svg
 name: llama.cpp
 preset: llama.cpp
 model: smollm2-135m-bf16.gguf

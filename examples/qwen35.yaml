@@ -5,7 +5,6 @@
 #   capbench ladder examples/qwen35.yaml --record examples/qwen35
 name: qwen35
 repeat: 3
-triples: 2 # a verdict on speed needs 6
 models: [Qwen3.5-35B-A3B-UD-IQ4_XS.gguf]
 hosts:
   - {name: h100, devices: [cuda]}

@@ -8,9 +8,9 @@ import (
 )
 
 func TestTheReadmeShowsWhatItsRecordGives(t *testing.T) {
-	const record = "../../examples/h100"
+	const record = "../../examples/llama-cpp"
 	report := func(format string) string {
-		return capbench(t, "report", "--record", record, "--model", "0.6b", "--format", format).exits(t, 0).stdout
+		return capbench(t, "report", "--record", record, "--format", format).exits(t, 0).stdout
 	}
 	capbench(t, "record", "verify", "--record", record).exits(t, 0)
 	if report("svg") != string(testkit.Read(t, record+".svg")) {
@@ -20,4 +20,11 @@ func TestTheReadmeShowsWhatItsRecordGives(t *testing.T) {
 	answers, _, _ = strings.Cut(answers, "```")
 	testkit.WantText(t, answers, "Speed:", "Replay:", "Tokens:")
 	testkit.WantText(t, report("text"), answers)
+}
+
+func TestTheExamplesRecordsVerify(t *testing.T) {
+	t.Parallel()
+	for _, example := range []string{"llama-cpp", "h100", "qwen35", "concurrency"} {
+		wantVerified(t, testkit.Data(t, "..", "examples", example))
+	}
 }
