@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -64,9 +65,8 @@ func growthOf(leg *records.Leg, workload *records.Workload) (g growth, known boo
 }
 
 // growthOnRepeats is for a leg that growthOf cannot judge. Requests that the engine has just served once give it no
-// reason to grow, even in a prefix cache, so a few will do. Memory must then rise with every one, and past the peak of
-// earlier legs, which memory that is collected now and then does not.
-func growthOnRepeats(leg *records.Leg, workload *records.Workload, peak int64) (g growth, known bool) {
+// reason to grow, even in a prefix cache, so a few will do. Memory must then rise with every one.
+func growthOnRepeats(leg *records.Leg, workload *records.Workload) (g growth, known bool) {
 	const fewestRepeats = 4
 	var last int64
 	repeats, rises, served := 0, 0, map[string]bool{}
@@ -83,14 +83,15 @@ func growthOnRepeats(leg *records.Leg, workload *records.Workload, peak int64) (
 		}
 		last, served[requests] = now, true
 	}
-	g.leg, g.steady, g.even = leg, rises == repeats && last > peak, true
+	g.leg, g.steady, g.even = leg, rises == repeats, true
 	return g, repeats >= fewestRepeats
 }
 
-func peakMemory(arm string, legs []records.Leg) (peak int64) {
+// peakMemory returns an arm's highest figure in the legs from one number on.
+func peakMemory(arm string, legs []records.Leg, since int) (peak int64) {
 	for i := range legs {
 		for _, g := range legs[i].Generations {
-			if legs[i].Arm == arm && g.MemoryBytes != nil {
+			if legs[i].Arm == arm && legs[i].Number >= since && g.MemoryBytes != nil {
 				peak = max(peak, *g.MemoryBytes)
 			}
 		}
@@ -113,14 +114,20 @@ func (g growth) describe(request string) string {
 // growths has one for each of an arm's legs of a workload with enough samples. A leg that crashed may show why.
 func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
 	for i := range j.legs {
-		if leg := &j.legs[i]; leg.Arm == arm && leg.Workload == workload.Name && leg.Ordinary() {
-			g, known := growthOf(leg, workload)
-			if !known && workload.Memory {
-				g, known = growthOnRepeats(leg, workload, peakMemory(arm, j.legs[:i]))
-			}
-			if known {
-				all = append(all, g)
-			}
+		leg := &j.legs[i]
+		if leg.Arm != arm || leg.Workload != workload.Name || !leg.Ordinary() {
+			continue
+		}
+		g, known := growthOf(leg, workload)
+		since := cmp.Or(leg.ProcessOf, leg.Number)
+		if !known && workload.Memory {
+			g, known = growthOnRepeats(leg, workload)
+			since = 0 // so few samples are held to every process
+		}
+		// Memory that is collected now and then rises too, but to no new peak.
+		g.steady = g.steady && peakMemory(arm, j.legs[i:i+1], 0) > peakMemory(arm, j.legs[:i], since)
+		if known {
+			all = append(all, g)
 		}
 	}
 	return all

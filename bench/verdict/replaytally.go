@@ -240,7 +240,7 @@ func (t *replayTally) note(replays int, d demand, doubtful bool, describe func()
 		t.doubt = cmp.Or(t.doubt, describe()+", which is too many to be a count of graph launches")
 	case shown == replayed:
 		t.shown++
-	case shown == ambiguous:
+	case shown == ambiguous && d.steps >= mostTokensAPass: // a shorter one may have been held up whole
 		t.doubt = cmp.Or(t.doubt, describe()+", which is neither one for each step nor one for each piece")
 	case shown == fellShort && doubtful && replays > 0:
 		t.doubt = cmp.Or(t.doubt, describe()+", but its text is too short for so many steps: give a count of tokens")
