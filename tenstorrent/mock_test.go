@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -22,7 +23,7 @@ boards:
   - [{board_id: %d}, {board_type: %s}, {chips: [0]}]
 `
 
-// mockWorker starts the real worker on tt-metal's mock device, which validates and allocates but computes nothing.
+// mockWorker starts the real worker on tt-metal's mock device, which allocates but computes nothing.
 func mockWorker(t testing.TB, board string) *worker {
 	t.Helper()
 	t.Setenv(simulatorVariable, "") // to be restored
@@ -36,11 +37,18 @@ func mockWorker(t testing.TB, board string) *worker {
 	id := map[string]int64{"p150": 0x40, "p300": 0x45}[board] << 36 // it holds the kind of board
 	cluster := testkit.Write(t, filepath.Join(r.root, "cluster.yaml"), fmt.Sprintf(mockCluster, id, board))
 	on.settings = append(on.settings, "TT_METAL_MOCK_CLUSTER_DESC_PATH="+cluster, visibleVariable+"=0")
-	w, err := startWorker(on.python, on.chip)
+	script, err := filepath.Abs("testdata/undispatched.py")
+	testkit.Must(t, err)
+	python := testkit.Write(t, filepath.Join(r.root, "python"), fmt.Sprintf("#!/bin/sh\nexec '%s' '%s'\n", on.python, script))
+	testkit.Must(t, os.Chmod(python, 0o755))
+	w, err := startWorker(python, on.chip)
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, w.close()) })
 	return w
 }
+
+// wholeStep is what testdata/undispatched.py says of a step with hundreds of operations.
+var wholeStep = regexp.MustCompile(`step: validated \d{3,} operations`)
 
 func TestSimulatorMockValidatesFullSizeModels(t *testing.T) {
 	for name, board := range map[string]string{"qwen3-0.6b": "p300", "qwen3-4b": "p150", "mistral-7b": "p150"} {
@@ -57,8 +65,10 @@ func TestSimulatorMockValidatesFullSizeModels(t *testing.T) {
 			_, err = w.await("build", shapeOf(model.Config, options), nil)
 			testkit.Must(t, err)
 			usage, err := w.call("usage", nil, nil)
-			if err != nil || usage.Memory < model.Weights.Bytes() || fatal.MatchString(log()) {
-				t.Errorf("%d bytes are in use for %d of weights: %v\n%s", usage.Memory, model.Weights.Bytes(), err, log())
+			testkit.Must(t, err)
+			t.Logf("%.1f GB are in use\n%s", float64(usage.Memory)/1e9, log())
+			if usage.Memory < model.Weights.Bytes() || fatal.MatchString(log()) || !wholeStep.MatchString(log()) {
+				t.Errorf("want a whole step validated with no fatal line, and room taken for %d bytes of weights", model.Weights.Bytes())
 			}
 		})
 	}
