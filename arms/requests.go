@@ -121,7 +121,7 @@ func (x exchange) fillGaps(ctx context.Context, answers []*completions.Answer) (
 			continue
 		}
 		request := x.completion(i % len(x.request.Prompts))
-		key := fmt.Sprint(request.Text, request.IDs, request.Messages, request.Model, answer.Tokens, answer.Text)
+		key := fmt.Sprint(request.Text, request.IDs, request.Messages, request.Model, answer.Tokens, string(answer.Text))
 		if _, known := filled[key]; !known {
 			err = cmp.Or(err, x.FillGaps(ctx, request, answer))
 			filled[key] = answer.Tokens

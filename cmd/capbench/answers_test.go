@@ -51,7 +51,7 @@ func TestStrictPassesOnlyACampaignWithNothingLeftOpen(t *testing.T) {
 	capbench(t, "report", "--record", dir).exits(t, 0)
 	capbench(t, "report", "--record", dir, "--strict").exits(t, problem.ExitFailed)
 	text := capbench(t, "run", sound, "--record", dir, "--strict", "--triples", "6").exits(t, 0).stdout
-	testkit.WantText(t, text, "faster: captured ran at 2.000× the speed of default", "the engine's own word", "over 96 tokens")
+	testkit.WantText(t, text, "faster: captured ran at 2.000× the speed of default", "the engine's own word", "(96 tokens an arm)")
 	testkit.WantText(t, capbench(t, "compare", sound, "--battery=false", "--strict").exits(t, problem.ExitFailed).stdout, "logits gate is unchecked")
 }
 
