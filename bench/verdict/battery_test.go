@@ -176,6 +176,34 @@ func TestMemoryThatRisesWithEveryRepeatedRequestIsALeakEvenWithACache(t *testing
 	}
 }
 
+func TestALeakTooSlowForOneWorkloadAddsUp(t *testing.T) {
+	for _, c := range []struct {
+		workloads int
+		leaking   []string
+		want      records.Status
+	}{
+		{3, []string{"b"}, records.Failed},
+		{2, []string{"b"}, records.Clean},
+		{3, []string{"a", "b"}, records.Clean},
+	} {
+		f := healthy(2)
+		for i := range c.workloads {
+			f.untimed(fmt.Sprint("w", i), 50, 8, func(int, *records.Generation) {})
+		}
+		used := map[string]int64{}
+		for i := range f.legs {
+			leg := &f.legs[i]
+			for k := range leg.Generations {
+				if slices.Contains(c.leaking, leg.Arm) {
+					used[leg.Arm] += 40 << 10
+				}
+				leg.Generations[k].MemoryBytes = new(used[leg.Arm])
+			}
+		}
+		wantStatus(t, f.judge(), c.want)
+	}
+}
+
 func TestAnotherProgramOnTheCardIsNoLeak(t *testing.T) {
 	for outcome, megabytes := range map[records.Outcome]func(request int) int{
 		records.Fail:      func(request int) int { return request },

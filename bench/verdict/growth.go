@@ -159,7 +159,9 @@ func (j *judge) checkGrowth(arm records.Arm) {
 			}
 		}
 	}
-	switch {
+	switch slow, leaks := j.slowLeak(arm); {
+	case leaks:
+		j.add(check, records.Fail, "leak: %s", slow.describe(request))
 	case doubt != "":
 		j.add(check, records.Unchecked, "%s", doubt)
 	case requests > 0:
