@@ -83,14 +83,19 @@ func wantClean(t *testing.T, entry *records.Entry) {
 }
 
 func TestTheBatteryCatchesEachKindOfFault(t *testing.T) {
-	for _, c := range []struct{ fault, step, workload, want string }{
+	for _, c := range []struct{ fault, step, workloads, want string }{
 		{"join", "2ms", "joins", "captured is wrong in leg 2 (joins"},
 		{"slot", "2ms", "joins", "with up to 8 in flight"},
 		{"drain", "2ms", "joins", "exit status 134"},
+		{"one-token", "2ms", "joins", "captured is wrong in leg 2 (joins"},
+		{"new-shape", "1ms", "lengths batches", "captured is wrong in leg 3 (batches"},
+		{"edge-in-batch", "1ms", "batches", "captured is wrong in leg 2 (batches"},
+		{"length-336", "", "long", "tokens, captured: divergent"},
 		{"long-context", "", "long", "tokens, captured: divergent"},
 		{"memory-per-long-length", "", "long", "requests of new lengths"},
 		{"shared-prefix", "2ms", "cached-batches", "captured is wrong in leg 2 (cached-batches"},
 		{"frozen-in-batches", "2ms", "sampled-batches", "seeded samples in batches part, though"},
+		{"first-rows-seed", "2ms", "sampled-batches", "seeded samples in batches part, though"},
 		{"cannot-sample-in-graphs", "", "sampling", "the sampler broke"},
 		{"prefix-hit", "", "cache", "with the prefix cache on"},
 		{"frozen-draw", "", "sampling", "seeded samples part, though each arm repeats itself"},
@@ -101,7 +106,7 @@ func TestTheBatteryCatchesEachKindOfFault(t *testing.T) {
 	} {
 		t.Run(c.fault, func(t *testing.T) {
 			t.Parallel()
-			entry := try(t, records.Compare, standInFile(t, onAServer, c.fault, c.step, "shrink: false"), c.workload)
+			entry := try(t, records.Compare, standInFile(t, onAServer, c.fault, c.step, "shrink: false"), strings.Fields(c.workloads)...)
 			testkit.WantText(t, checks(entry.Verdict, records.Fail), c.want)
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"slices"
@@ -130,11 +131,17 @@ func (e *standIn) admit(s *sequence) {
 	case e.has("hang") && length == 9:
 		time.Sleep(time.Minute)
 	case e.has("length-7") && length == 7,
+		e.has("length-336") && length == 336,
+		e.has("new-shape") && e.isNew(length) && len(e.running) > 16,
 		e.has("prefix-hit") && length > 300 && !e.isNew(s.Salt, s.ids[:300]),
 		e.has("shared-prefix") && length > 100 && slices.ContainsFunc(e.running, sharesPrefix),
 		e.has("join") && len(e.running) > 1 && e.running[0].made > 1,
 		e.has("slot") && len(e.running) > 0 && e.peak == 8 && length > 99:
 		s.state += 7
+	case e.has("one-token") && s.MaxTokens == 1 && len(e.running) > 0:
+		e.running[0].state += 7
+	case e.has("first-rows-seed") && len(e.running) > 0 && e.running[0].Temperature > 0:
+		s.Seed = e.running[0].Seed
 	case e.has("memory-per-length") && e.isNew(length), e.has("memory-per-long-length") && length > 256 && e.isNew(length),
 		e.has("bounded-cache") && len(e.seen) < 40 && e.isNew(length), e.has("padded-shapes") && e.isNew((length+7)/8):
 		e.memory += 1 << 20
@@ -176,6 +183,9 @@ func (e *standIn) decode() {
 		e.captures++
 	}
 	for _, s := range batch {
+		if e.has("edge-in-batch") && size > 16 && s.made > 1 && len(s.ids)+s.made == 256 {
+			s.state++
+		}
 		if e.has("long-context") && len(s.ids)+s.made > 600 || e.has("adapter") && s.Model == "adapter" && s.made == 300 {
 			s.state++
 		}
@@ -195,7 +205,7 @@ func (e *standIn) pick(s *sequence, batch int) {
 	frozen := e.has("frozen-draw") && s.made > 0 || e.has("frozen-in-batches") && batch > 1
 	switch {
 	case s.Temperature > 0 && !frozen:
-		token += mix(s.Seed, uint32(s.made)) >> 20 % 2
+		token += uint32(rand.NewPCG(uint64(s.Seed), uint64(s.made)).Uint64() % 2)
 	case e.fault == "near-ties" && batch%2 == 0 && best%16 == 0: // in every arm, as with sums in another order
 		token++
 	case e.has("drift"):

@@ -51,6 +51,14 @@ func (t *traffic) waveOf(requests ...records.Prompt) {
 	}
 }
 
+// waveInOrder gives each request the same row every time, so that a fault which depends on the row repeats itself.
+func (t *traffic) waveInOrder(requests ...records.Prompt) {
+	t.waveOf(requests...)
+	for i := len(t.requests) - len(requests) + 1; i < len(t.requests); i++ {
+		t.requests[i].After = 1
+	}
+}
+
 // join adds a request that starts once the one before it has made so many tokens.
 func (t *traffic) join(after, tokens int) {
 	t.joinWith(t.questions[len(t.requests)%len(t.questions)], after, tokens)
@@ -110,9 +118,12 @@ func (b *Battery) addJoins() {
 	}
 	t.wave(t.staircase(slots, 6, 3)...)
 	for i := range 2 * slots {
-		if i%4 == 0 {
+		switch {
+		case i%4 == 0:
 			t.joinWith(b.prompt(100+b.random.IntN(100)), 0, 6)
-		} else {
+		case i == slots-1: // it ends with its prefill, and so leaves a slot that never decoded
+			t.join(0, 1)
+		default:
 			t.join(0, 2+b.random.IntN(20))
 		}
 	}
@@ -149,10 +160,13 @@ func (b *Battery) addBatches() {
 		t.wave(answers...)
 		t.addRefills()
 	}
+	if b.sharesServers() && !b.Light {
+		t.addNewShapes()
+	}
 	b.add(t.workload("batches", fmt.Sprintf("batches of 2 to %d that fill, drain and fill again", most), most))
 }
 
-// addRefills empties most of a batch at once and fills it again, with shapes that are new to the engine.
+// addRefills empties most of a batch at once and fills it again, with shapes that are new to a fresh process.
 func (t *traffic) addRefills() {
 	for _, size := range []int{8, 32, 64} {
 		stay := size * 3 / 8
@@ -166,6 +180,23 @@ func (t *traffic) addRefills() {
 	t.wave(32)
 	for range 24 { // a stream of arrivals, as a server in use has
 		t.join(1, 12+t.random.IntN(32))
+	}
+}
+
+// addNewShapes is for a server that has already seen every short length. Longer prompts join a full batch, and decode
+// across an edge there. They come last in their workload, since a small context ends it.
+func (t *traffic) addNewShapes() {
+	const answer = 12
+	for i, c := range []struct {
+		size  int
+		edges []int
+	}{{slots, []int{256, 512}}, {64, []int{256, 2048}}} {
+		t.wave(times(c.size-len(c.edges), t.steady())...)
+		for _, edge := range c.edges {
+			if length := edge - answer/2 - 1 - i; t.hasRoom(length) {
+				t.joinWith(t.prompt(length), 2, answer)
+			}
+		}
 	}
 }
 

@@ -110,6 +110,8 @@ func (b *Battery) gather(into string, others ...string) {
 
 func (b *Battery) start() { b.random = rand.New(rand.NewPCG(uint64(b.Seed), 0)) }
 
+func (b *Battery) sharesServers() bool { return !b.Apart && !b.BuiltIn }
+
 // hasRoom reports whether a prompt of some length may be asked, with an answer as long as any in a batch.
 func (b *Battery) hasRoom(length int) bool {
 	const answer = 64
@@ -136,7 +138,7 @@ func (b *Battery) prompts(lengths ...int) (prompts []records.Prompt) {
 
 func (b *Battery) addDecode(name string, tokens int) {
 	w := records.Workload{Name: name, Purpose: fmt.Sprintf("a %d-token decode", tokens), MaxTokens: tokens}
-	if !b.Apart && !b.BuiltIn { // short answers show how many graphs a step has, in a reproducer too
+	if b.sharesServers() { // short answers show how many graphs a step has, in a reproducer too
 		for _, short := range []int{4, 4, 12} {
 			w.Prompts = append(w.Prompts, b.shortened(b.prompt(shortPrompt), short))
 		}

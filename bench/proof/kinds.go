@@ -59,8 +59,8 @@ func (b *Battery) addSampledBatches() {
 	mild, hot := b.sampled(greedy[0], 0.7), b.sampled(greedy[1], 1.5)
 	t.waveOf(mild)
 	t.waveOf(hot)
-	t.waveOf(mild, hot, greedy[0])
-	t.waveOf(greedy[0], greedy[1], hot, greedy[2], mild)
+	t.waveInOrder(mild, hot, greedy[0])
+	t.waveInOrder(greedy[0], greedy[1], hot, greedy[2], mild)
 	w := t.workload("sampled-batches", "seeded and greedy requests in one batch", slots)
 	w.Repeat, w.Top = 2, TopForDrift
 	b.add(w)

@@ -78,11 +78,14 @@ func (b *Battery) addLong() {
 			continue
 		}
 		if !b.Light {
-			lengths = append(lengths, power+1+b.random.IntN(power))
+			lengths = append(lengths, power+1+b.random.IntN(power), power*3/2)
 		}
 		if b.Model == nil { // the engine may put a beginning-of-text token before the words
 			lengths = append(lengths, power-2)
 		}
+	}
+	for length := smallContext; length < 2*smallContext && !b.Light; length += 16 { // a prefill may have a graph for each
+		lengths = append(lengths, length)
 	}
 	lengths = slices.DeleteFunc(lengths, func(length int) bool { return length > longest || length <= longestShort })
 	slices.Sort(lengths)
