@@ -120,6 +120,10 @@ func (s *sweep) table() (*Table, []*records.Entry) {
 		t.Header = append(t.Header, arm+" "+speed.heading)
 	}
 	t.Header = append(t.Header, "ratio", "95% interval", "speed", "replay", "tokens")
+	saysTiming := slices.ContainsFunc(s.entries, func(e *records.Entry) bool { return sharedTiming(e) != "" })
+	if saysTiming {
+		t.Header = append(t.Header, "timing")
+	}
 	for column := range len(arms) + 1 {
 		t.Right = append(t.Right, len(s.keys)+2+column)
 	}
@@ -134,19 +138,33 @@ func (s *sweep) table() (*Table, []*records.Entry) {
 		}
 		speeds := slices.Repeat([]string{unknown}, len(arms))
 		for _, arm := range verdictOf(e).Arms {
-			speeds[slices.Index(arms, arm.Name)] = qualified(speed.cell(e, rate(arm.Speed())), arm.Timing)
+			own := strings.TrimPrefix(arm.Timing, sharedTiming(e))
+			speeds[slices.Index(arms, arm.Name)] = qualified(speed.cell(e, rate(arm.Speed())), own)
 		}
 		pair, answers := cmp.Or(e.Headline(), &records.Comparison{}), e.Answers()
 		ratio := formatted("%.3f", pair.Ratio)
 		if len(s.pairs()) > 1 && pair.Ratio != nil {
 			ratio = qualified(ratio, pairName(*pair))
 		}
-		t.Add(slices.Concat(row, []string{standing(e)}, speeds, []string{ratio, interval(*pair), pointSpeed(e), string(answers.Replay), string(answers.Tokens)})...)
+		row = slices.Concat(row, []string{standing(e)}, speeds, []string{ratio, interval(*pair), pointSpeed(e), string(answers.Replay), string(answers.Tokens)})
+		if saysTiming {
+			row = append(row, sharedTiming(e))
+		}
+		t.Add(row...)
 		if !isSound(e) {
 			t.strikeLast()
 		}
 	}
 	return t, rows
+}
+
+// sharedTiming is how all of a campaign's arms were timed, if they were alike. A row need then say it only once.
+func sharedTiming(e *records.Entry) string {
+	arms := verdictOf(e).Arms
+	if len(arms) == 0 || slices.ContainsFunc(arms, func(arm records.ArmResult) bool { return arm.Timing != arms[0].Timing }) {
+		return ""
+	}
+	return arms[0].Timing
 }
 
 // pairs names the ratios that the points' headlines are. Usually there is one.

@@ -47,6 +47,15 @@ func TestASweepsPageAlsoHasEachArmsSpeedAndEachPointsCommit(t *testing.T) {
 	testkit.WantText(t, shown(t, "html", swept()[:3]...), "tok/s by concurrency", `captured: 700.0 tok/s\ncommit 03ab03a`, `1.372 to 1.428\ncommit 03ab03a`)
 }
 
+func TestASweepsRowSaysOnceHowAllItsArmsWereTimed(t *testing.T) {
+	entries := swept()[:3]
+	for i := range entries[0].Verdict.Arms {
+		entries[0].Verdict.Arms[i].Timing = "in total"
+	}
+	entries[1].Verdict.Arms[0].Timing = "includes prefill"
+	testkit.WantText(t, export(t, "md", entries...), "| 500.0 | 400.0 | 450.0 |", "| in total |", "| 500.0 (includes prefill) | 400.0 | 1000.0 |")
+}
+
 func TestAnInconclusivePointIsNoSignThatCaptureHasStoppedPaying(t *testing.T) {
 	entries := swept()[:3]
 	entries[0].Verdict.Comparisons[1].Speed = records.Inconclusive
