@@ -6,16 +6,13 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/capbench/capbench/hip"
 	"github.com/capbench/capbench/internal/testkit"
 	"github.com/capbench/capbench/records"
 	"github.com/capbench/capbench/reports"
 )
 
 func TestSimulatorHIPCampaignIsCleanAndSaysWhatTheCPUSays(t *testing.T) {
-	if device, err := hip.Open(0); err != nil || !device.Info().Simulated {
-		t.Skip("needs AMD's emulator: see docs/development.md")
-	}
+	needEmulator(t)
 	record := t.TempDir()
 	summary := decode[reports.Summary](t, capbench(t, "run", "--device", "hip", "--record", record, "--json").exits(t, 0))
 	if summary.Status != records.Clean || !summary.Device.Simulated || len(summary.Comparisons) != 3 {

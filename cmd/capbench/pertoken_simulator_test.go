@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/capbench/capbench/hip"
@@ -39,18 +40,21 @@ func TestSimulatorTheWitnessAgreesWithTheBuiltInCountsOnTenstorrent(t *testing.T
 	checkWitnessAgreesWithBuiltIn(t, append(fewTokens, "--device", "tenstorrent")...)
 }
 
-func needEmulator(t *testing.T) {
+// needEmulator returns the target that AMD's emulator plays.
+func needEmulator(t *testing.T) (target string) {
 	t.Helper()
-	if device, err := hip.Open(0); err != nil || !device.Info().Simulated {
+	device, err := hip.Open(0)
+	if err != nil || !device.Info().Simulated {
 		t.Skip("needs AMD's emulator: see docs/development.md")
 	}
+	return regexp.MustCompile(`gfx\w+`).FindString(device.Info().Model)
 }
 
 func TestSimulatorTheWitnessCountsAKnownHIPEngine(t *testing.T) {
-	needEmulator(t)
+	target := needEmulator(t)
 	installed, err := rocm.Find()
 	testkit.Must(t, err)
-	compiler, err := installed.Compiler("gfx1100")
+	compiler, err := installed.Compiler(target)
 	testkit.Must(t, err)
 	code, err := compiler.Cached(`extern "C" { __global__ void layer() {} __global__ void sample() {} __global__ void prompt() {} }`)
 	testkit.Must(t, err)

@@ -33,26 +33,35 @@ enum { WANTED = 0, UNWANTED = -1 };
 static const char *(*api_name)(uint32_t id);
 static __thread struct event event;
 static __thread int depth;  // some functions call others
-static uint8_t directions[1 << 16];  // of the latest calls
+
+// A copy as its call describes it. The runtime's record takes pinned memory for the device's, or lacks the size.
+struct copy {
+    int kind;
+    uint64_t bytes;  // 0 if the call does not say
+};
+
+enum { LATEST = 1 << 16 };
+static struct copy copies[LATEST];  // by correlation
 
 static const char *short_name(uint32_t id) {
     const char *name = api_name(id);
     return name && starts(name, "hip") ? name + strlen("hip") : "";
 }
 
-// direction returns the kind of a copy, as far as its call says. The runtime takes pinned memory for the device's.
-static int direction(const char *name, const struct call *call) {
-    int has_kind = !strcmp(name, "Memcpy") || !strcmp(name, "MemcpyAsync") || !strcmp(name, "MemcpyWithStream");
-    uint32_t kind = has_kind ? call->arguments[3] : 0;
-    if (kind == DEVICE_TO_HOST || starts(name, "MemcpyDtoH") || starts(name, "MemcpyFromSymbol")) return TO_HOST;
-    if (kind == HOST_TO_DEVICE || starts(name, "MemcpyHtoD") || starts(name, "MemcpyToSymbol")) return TO_DEVICE;
-    return MOVED;
+// copy_of reads the calls that begin with a destination, a source and a size.
+static struct copy copy_of(const char *name, const struct call *call) {
+    uint64_t bytes = call->arguments[2];
+    if (starts(name, "MemcpyDtoH") || starts(name, "MemcpyFromSymbol")) return (struct copy){TO_HOST, bytes};
+    if (starts(name, "MemcpyHtoD") || starts(name, "MemcpyToSymbol")) return (struct copy){TO_DEVICE, bytes};
+    if (strcmp(name, "Memcpy") && strcmp(name, "MemcpyAsync") && strcmp(name, "MemcpyWithStream")) return (struct copy){MOVED, 0};
+    uint32_t kind = call->arguments[3];
+    return (struct copy){kind == DEVICE_TO_HOST ? TO_HOST : kind == HOST_TO_DEVICE ? TO_DEVICE : MOVED, bytes};
 }
 
 static void call_began(uint32_t id, struct call *call) {
     depth++;
     int kind = meaning(short_name(id));
-    directions[call->correlation % sizeof directions] = direction(short_name(id), call);
+    copies[call->correlation % LATEST] = copy_of(short_name(id), call);
     event = (struct event){begin_call(), .call = call->correlation, .kind = kind};
     if (kind == GRAPH || kind == KERNEL) event.what = call->arguments[0];
 }
@@ -79,7 +88,9 @@ static void call_ended(uint32_t id, struct call *call) {
 static void log_record(const struct record *record) {
     static __thread int64_t offset;
     if (!offset) offset = now() - read_clock(CLOCK_MONOTONIC);
-    struct event work = {record->start + offset, record->end + offset, record->bytes, record->correlation, record->device, MOVED};
+    struct copy asked = copies[record->correlation % LATEST];
+    uint64_t bytes = asked.bytes ? asked.bytes : record->bytes;
+    struct event work = {record->start + offset, record->end + offset, bytes, record->correlation, record->device, asked.kind};
     if (record->operation == DISPATCH) {
         work.kind = RAN;
         work.what = name_id(record->name);
@@ -87,8 +98,6 @@ static void log_record(const struct record *record) {
         work.kind = TO_HOST;
     } else if (record->command == WRITE_BUFFER || record->command == WRITE_RECTANGLE) {
         work.kind = TO_DEVICE;
-    } else {
-        work.kind = directions[record->correlation % sizeof directions];
     }
     if (record->correlation) log_event(work);
 }
