@@ -138,7 +138,7 @@ func TestSimulatorAgreesWithTheCPUFarIntoTheCache(t *testing.T) {
 	var logits [2][]float32
 	for i, on := range []devices.Device{realDevice(t), host(t)} {
 		session := backendtest.Open(t, on, model, devices.Options{Positions: slices.Max(positions) + 1})
-		testkit.Must(t, session.Prefill(backendtest.Prompt(1)))
+		testkit.Must(t, session.Prefill(backendtest.Prompt(tile+1))) // over what the worker's warm-up left in the first block
 		for step, token := range backendtest.Prompt(len(positions)) {
 			row := make([]float32, model.Config.Vocabulary)
 			testkit.Must(t, errors.Join(session.Feed(token, positions[step]), session.Forward(), session.Logits(row)))
