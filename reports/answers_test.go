@@ -64,3 +64,12 @@ func TestAnArmThatFailsAgainstSeveralIsNamedOnce(t *testing.T) {
 	e.Verdict.Checks = append(e.Verdict.Checks, records.Check{Gate: records.GateTokens, Arm: "captured", Baseline: "opt-out", Outcome: records.Fail})
 	testkit.WantText(t, export(t, "txt", e), "Failed: captured fails the tokens gate against default and opt-out.\n")
 }
+
+func TestTwoAnswersOfOneRepeatThatPartAtATieAreToldApart(t *testing.T) {
+	e := campaign(1, "seeded:small", 500, 400, 600)
+	c, side := &e.Verdict.Comparisons[1], records.Side{Arm: "default", Leg: 4}
+	c.Tokens, c.Coverage = records.NearTie, "an arm parts from itself under load"
+	c.Difference = &records.Difference{Sides: [2]records.Side{side, side}, Verdict: records.NearTie}
+	testkit.WantText(t, export(t, "txt", e), "answers part only at ties. For captured against default: an arm parts from itself under load",
+		"leg 4, repeat 0, this time", "leg 4, repeat 0, another time")
+}

@@ -68,7 +68,7 @@ func tokenEvidence(e *records.Entry, proven bool) string {
 	if weakest.Tokens == records.Close {
 		text = fmt.Sprintf("the arms agree within the limits, as %s does with %s in %s", weakest.Arm, weakest.Baseline, weakest.Coverage)
 	} else if weakest.Tokens != records.Identical {
-		text = fmt.Sprintf("the arms part only at ties, as %s does from %s (%s: %s)", weakest.Arm, weakest.Baseline, weakest.Tokens, weakest.Coverage)
+		text = fmt.Sprintf("answers part only at ties. For %s against %s: %s", weakest.Arm, weakest.Baseline, weakest.Coverage)
 	}
 	if weakest.Steps > 0 {
 		text += fmt.Sprintf(" (%s an arm)", plural(weakest.Steps, "token"))

@@ -64,6 +64,9 @@ func explain(c *records.Campaign, d *records.Difference, afterTie bool) parting 
 		for i, side := range d.Sides {
 			labels[i] = fmt.Sprintf("leg %d, repeat %d", side.Leg, side.Repeat)
 		}
+		if labels[0] == labels[1] { // a workload asked the same twice
+			labels = [2]string{labels[0] + ", this time", labels[1] + ", another time"}
+		}
 	}
 	for _, w := range c.Workloads {
 		if w.Name == d.Workload && d.Prompt >= 0 && d.Prompt < len(w.Prompts) {
