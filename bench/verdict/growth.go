@@ -14,6 +14,7 @@ const fewestSamples = 3 * memoryWindows
 // A growth is how an arm's memory went over the requests of one leg that gave it no reason to grow.
 type growth struct {
 	leg       *records.Leg
+	workload  *records.Workload
 	requests  int
 	bytes     int64
 	steady    bool
@@ -123,6 +124,7 @@ func (j *judge) growths(arm string, workload *records.Workload) (all []growth) {
 		// Memory that is collected now and then rises too, but to no new peak.
 		g.steady = g.steady && peakMemory(arm, j.legs[i:i+1], 0) > peakMemory(arm, j.legs[:i], since)
 		if known {
+			g.workload = workload
 			all = append(all, g)
 		}
 	}

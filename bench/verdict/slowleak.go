@@ -15,29 +15,26 @@ type creep struct {
 	bytes     int64
 }
 
-func (j *judge) creepOf(arm records.Arm) (c creep) {
-	for i := range j.campaign.Workloads {
-		for _, g := range j.growths(arm.Name, &j.campaign.Workloads[i]) {
-			if g.even && g.bytes > 0 && g.leg.RoughMemory == "" {
-				c.workloads = append(c.workloads, g.leg.Workload)
-				c.requests += g.requests
-				c.bytes += g.bytes
-			}
+func creepOf(all []growth) (c creep) {
+	for _, g := range all {
+		if g.even && g.bytes > 0 && g.leg.RoughMemory == "" {
+			c.workloads = append(c.workloads, g.leg.Workload)
+			c.requests += g.requests
+			c.bytes += g.bytes
 		}
 	}
 	c.workloads = slices.Compact(c.workloads)
 	return c
 }
 
-// slowLeak finds a leak that is too slow for any one workload, such as a few kB with each replay. It takes an engine's
+// isSlowLeak finds a leak that is too slow for any one workload, such as a few kB with each replay. It takes an engine's
 // exact figure, and another arm whose own stands all but still.
-func (j *judge) slowLeak(arm records.Arm) (c creep, leaks bool) {
+func (j *judge) isSlowLeak(arm records.Arm, c creep) bool {
 	const fewestWorkloads = 3
-	c = j.creepOf(arm)
 	if arm.Loop != "" || len(c.workloads) < fewestWorkloads || c.bytes < leakBytes {
-		return c, false
+		return false
 	}
-	return c, slices.ContainsFunc(j.campaign.Arms, func(other records.Arm) bool { return j.standsStill(other, c) })
+	return slices.ContainsFunc(j.campaign.Arms, func(other records.Arm) bool { return j.standsStill(other, c) })
 }
 
 // standsStill reports whether an arm grew by under a tenth of a creep, in the same workloads.
