@@ -89,7 +89,7 @@ func (r rig) note(t *testing.T, name string) workerNote {
 }
 
 // program writes a shell script into a folder of its own.
-func program(t *testing.T, name, script string) (path string) {
+func program(t testing.TB, name, script string) (path string) {
 	t.Helper()
 	path = testkit.Write(t, filepath.Join(t.TempDir(), name), "#!/bin/sh\n"+script+"\n")
 	testkit.Must(t, os.Chmod(path, 0o755))
